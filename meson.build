@@ -1,0 +1,76 @@
+project(
+  'belay',
+  'cpp',
+  'c',
+  version: '0.1.0',
+  meson_version: '>=1.0.1',
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2', 'b_lto=true', 'b_lto_mode=thin',
+                    'libdir=lib'],
+)
+
+cpp = meson.get_compiler('cpp')
+oldest = {'clang': '19', 'gcc': '16'}.get(cpp.get_id(), '')
+if oldest == '' or cpp.version().version_compare('<' + oldest)
+  error('@0@ @1@ cannot build C++20 modules well enough. Use Clang 19+ or GCC 16+: CXX=clang++-19 meson setup build'
+        .format(cpp.get_id(), cpp.version()))
+endif
+
+python = find_program('python3')
+fs = import('fs')
+
+fmt = dependency('fmt', include_type: 'system')
+range_v3 = dependency('range-v3', include_type: 'system')
+# Only its headers are built in: the library itself is loaded when a job first needs it.
+libfabric = dependency('libfabric', version: '>=1.17').partial_dependency(compile_args: true, includes: true)
+unit_dependencies = [fmt, range_v3, libfabric]
+
+add_project_arguments('-DBELAY_VERSION="@0@"'.format(meson.project_version()), '-fno-semantic-interposition',
+                      '-Wno-missing-field-initializers', language: 'cpp')
+
+# Each unit is a static library of its own. A stamp header follows each interface, and importers
+# include the stamp, so an edit rebuilds exactly its dependants.
+interfaces = {}  # module name -> what an importer depends on
+imports_of = {}  # source path -> the interfaces that it imports
+engine_units = []
+abi_units = []
+scan = run_command(python, files('tools/scan_imports.py'), meson.current_source_dir(), check: true)
+foreach line : scan.stdout().strip().split('\n')
+  fields = line.split(':')
+  path = fields[0]
+  module = fields[1]
+  fs.read(path)  # Makes Meson scan again when the file changes.
+
+  imports = []
+  foreach name : fields[2].split()
+    imports += interfaces[name]
+  endforeach
+  imports_of += {path: imports}
+  if not (path.startswith('modules/') or path.startswith('abi/'))
+    continue
+  endif
+
+  if cpp.get_id() == 'clang'
+    import_args = ['-fprebuilt-module-path=' + meson.current_build_dir()]
+    export_args = ['-xc++-module', '-fmodule-output=' + meson.current_build_dir() / module + '.pcm',
+                   cpp.version().version_compare('<20') ? '-fexperimental-modules-reduced-bmi' : '-fmodules-reduced-bmi']
+  else
+    import_args = ['-fmodules', '-Mno-modules']
+    export_args = import_args
+  endif
+  unit = static_library(path.underscorify(), path, pic: true, cpp_args: module == '' ? [] : export_args,
+                        dependencies: unit_dependencies + imports)
+  if module != ''
+    stamp = custom_target(output: module + '.stamp.h', input: unit, command: ['touch', '@OUTPUT@'])
+    interfaces += {module: declare_dependency(sources: stamp,
+                                              compile_args: import_args + ['-imacros' + stamp.full_path()])}
+  endif
+  if path.startswith('abi/')
+    abi_units += unit.extract_all_objects(recursive: false)
+  else
+    engine_units += unit.extract_all_objects(recursive: false)
+  endif
+endforeach
+
+if get_option('tests')
+  subdir('tests')
+endif
