@@ -1,0 +1,32 @@
+// What users can set. Each setting is defined once, here, and read from its BELAY_* variable.
+module;
+#include <span>
+#include <string>
+#include <string_view>
+export module belay.base.settings;
+export import belay.base.quantities;
+
+export namespace belay::core {
+
+struct Settings {
+  bool fabric_only = false;
+  bool check = false;
+  bool type_check = true;
+  Bytes unexpected_budget = 64 * mib;
+  std::string provider;
+  std::string interface;
+
+  // Raises an error that names a misspelt variable or a bad value.
+  static Settings from_environment();
+};
+
+struct Setting {
+  std::string_view variable;
+  std::string_view valid_values;
+  std::string_view purpose;
+  bool (*assign)(Settings&, std::string_view value);  // false for a bad value
+};
+
+std::span<const Setting> all_settings();
+
+}  // namespace belay::core

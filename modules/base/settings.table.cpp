@@ -1,0 +1,84 @@
+// The settings' names and values.
+module;
+#include <unistd.h>
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <span>
+#include <string>
+#include <string_view>
+module belay.base.settings;
+import belay.base.fail;
+
+namespace belay::core {
+namespace {
+
+bool choose(bool& flag, std::string_view value, std::string_view off = "0", std::string_view on = "1") {
+  flag = value == on;
+  return flag || value == off;
+}
+
+bool mebibytes(Bytes& size, std::string_view value, Bytes most) {
+  Bytes number = 0;
+  const char* end = value.data() + value.size();
+  const auto parsed = std::from_chars(value.begin(), end, number);
+  if (parsed.ec != std::errc{} || parsed.ptr != end || number < 0 || number > most) return false;
+  size = number * mib;
+  return true;
+}
+
+bool any_text(std::string& setting, std::string_view value) {
+  setting = value;
+  return true;
+}
+
+using Value = std::string_view;
+
+constexpr auto table = std::to_array<Setting>({
+    {"BELAY_TRANSPORT", "auto or fabric", "Whether ranks on one host use shared memory or libfabric.",
+     [](Settings& settings, Value value) { return choose(settings.fabric_only, value, "auto", "fabric"); }},
+    {"BELAY_CHECK", "0 or 1", "Whether to make the checks that cost time.",
+     [](Settings& settings, Value value) { return choose(settings.check, value); }},
+    {"BELAY_TYPE_CHECK", "0 or 1", "Whether receiving data as an incompatible type is an error.",
+     [](Settings& settings, Value value) { return choose(settings.type_check, value); }},
+    {"BELAY_UNEXPECTED_MIB", "a whole number from 0 to 1048576",
+     "How many MiB a rank buffers for messages that it has not yet asked for.",
+     [](Settings& settings, Value value) { return mebibytes(settings.unexpected_budget, value, mib); }},
+    {"BELAY_PROVIDER", "the name of a libfabric provider", "The provider to use, in place of the best one found.",
+     [](Settings& settings, Value value) { return any_text(settings.provider, value); }},
+    {"BELAY_INTERFACE", "the name of a network interface or device", "The libfabric domain to use.",
+     [](Settings& settings, Value value) { return any_text(settings.interface, value); }},
+});
+
+// The compiler wrappers read these, and a build environment may well still be there at run time.
+constexpr auto wrapper_variables = std::to_array<std::string_view>({"BELAY_CC", "BELAY_CXX", "BELAY_FC"});
+
+[[noreturn]] void reject_unknown(std::string_view variable) {
+  std::string known;
+  for (const Setting& setting : table) known += text("{}{}", known.empty() ? "" : ", ", setting.variable);
+  fail(ErrorClass::arg, "{} is not a setting of Belay. The settings are {}.", variable, known);
+}
+
+}  // namespace
+
+std::span<const Setting> all_settings() { return table; }
+
+Settings Settings::from_environment() {
+  Settings settings;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view assignment = *entry;
+    const std::string_view variable = assignment.substr(0, assignment.find('='));
+    const std::string_view value = assignment.substr(std::min(variable.size() + 1, assignment.size()));
+    if (!variable.starts_with("BELAY_") || value.empty() || std::ranges::count(wrapper_variables, variable) > 0) {
+      continue;
+    }
+    const auto* setting = std::ranges::find(table, variable, &Setting::variable);
+    if (setting == table.end()) reject_unknown(variable);
+    if (!setting->assign(settings, value)) {
+      fail(ErrorClass::arg, "{} is \"{}\", but it must be {}.", variable, value, setting->valid_values);
+    }
+  }
+  return settings;
+}
+
+}  // namespace belay::core

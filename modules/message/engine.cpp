@@ -1,0 +1,92 @@
+// The engine of one rank: messages over the transports that it is given, and the progress that
+// moves them. Callers have checked their arguments, and hold the lock.
+module;
+#include <memory>
+#include <optional>
+#include <string_view>
+export module belay.message.engine;
+export import belay.base.lock;
+export import belay.base.settings;
+export import belay.job.job;
+export import belay.message.landing;
+export import belay.message.request;
+export import belay.transport.transport;
+
+export namespace belay::core {
+
+enum class SendMode { standard, synchronous };
+
+class Engine {
+ public:
+  struct Parts {
+    Settings settings;
+    std::unique_ptr<Job> job;
+    std::unique_ptr<Transport> near;  // reaches this host's ranks
+    std::unique_ptr<Transport> far;   // reaches the rest, if there are any
+    bool crowded = false;             // this host has more ranks than cores
+  };
+
+  Engine(Lock& lock, Parts parts);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();
+
+  [[nodiscard]] const Settings& settings() const;
+  [[nodiscard]] const Job::Place& place() const;
+  [[nodiscard]] bool shares_host(Process process) const;
+  [[nodiscard]] bool crowded() const;
+  // One that no rank of the job has made or will make.
+  ContextId new_context_id();
+
+  // Null when the data has already gone, which is the usual case for a small message.
+  Ref<Request> send(const Context& context, const Data& data, Address to, SendMode mode = SendMode::standard);
+  Ref<Request> receive(const Context& context, const Data& data, Address from, const Fold& fold = {});
+  Ref<Request> receive(const Context& context, Ref<Landing> landing, Address from);
+  // A request that is done and has nothing to report, for a caller that must have one.
+  Ref<Request> finished();
+
+  // These two look at what has arrived, and do not poll.
+  std::optional<Status> probe(const Context& context, Address from);
+  Ref<Message> claim(const Context& context, Address from);
+  Ref<Request> receive(Message& claimed, const Data& data);
+
+  // One round of progress. True if anything happened.
+  bool poll();
+  // For a call that tests something and finds it not ready: polls, and lets others use the core or
+  // the lock if they need it.
+  void poll_politely();
+  // For a call that had no need to wait: polls on a few of the calls, so that peers are served.
+  void poll_now_and_then();
+  Continuation::Queue& ready();
+
+  // The waits let go of the lock while idle. They do not raise the request's error.
+  void wait(const Request& request);
+  template <class Condition>
+  void wait_until(Condition done, const Request* subject = nullptr) {
+    for (Idleness idleness; !done();) poll_or_idle(idleness, subject);
+  }
+  // Returns when `request` no longer uses the caller's buffer. See Request::let_go.
+  void take_back(Request& request);
+
+  // Names the user's call in progress, for reports. The text is a literal.
+  void set_call(const char* name) { call_ = name; }
+  [[nodiscard]] const char* call() const { return call_; }
+
+  // Serves the other ranks until all have called this. Then the engine can only be destroyed.
+  void finish();
+  [[noreturn]] void abort(int code);
+
+ private:
+  struct Idleness {
+    int rounds = 0;
+    double since = 0;
+  };
+  struct State;
+
+  void poll_or_idle(Idleness& idleness, const Request* subject);
+
+  std::unique_ptr<State> state_;
+  const char* call_ = "";
+};
+
+}  // namespace belay::core

@@ -1,0 +1,40 @@
+// An ordered set of processes.
+module;
+#include <memory>
+#include <vector>
+export module belay.message.group;
+export import belay.base.quantities;
+export import belay.registry.object;
+
+export namespace belay::core {
+
+// Evenly spaced members take constant memory, and copies share the list of any others.
+class Group : public Object {
+ public:
+  static constexpr Kind kind = Kind::group;
+
+  Group(Process first, int size, int stride = 1) : size_(size), first_(world_rank(first)), stride_(stride) {}
+  explicit Group(std::vector<Process> members);
+  Group(const Group& other)
+      : Object(), size_(other.size_), first_(other.first_), stride_(other.stride_), listed_(other.listed_) {}
+
+  [[nodiscard]] int size() const { return size_; }
+  [[nodiscard]] Process process(Rank rank) const {
+    return listed_ ? listed_->members[rank] : Process{first_ + rank * stride_};
+  }
+  // `undefined` for a process that is not a member.
+  [[nodiscard]] Rank rank_of(Process process) const;
+
+ private:
+  struct Listed {
+    std::vector<Process> members;
+    std::vector<Rank> by_process;  // the ranks, sorted on first need
+  };
+
+  int size_;
+  int first_ = 0;
+  int stride_ = 1;
+  std::shared_ptr<Listed> listed_;
+};
+
+}  // namespace belay::core

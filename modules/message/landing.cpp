@@ -1,0 +1,25 @@
+// What a receive can do besides copying into a buffer that it was given.
+module;
+#include <cstddef>
+export module belay.message.landing;
+export import belay.datatype.data;
+export import belay.datatype.reduction;
+
+export namespace belay::core {
+
+// Combines a message with other data on its way into a contiguous buffer, which saves a pass.
+struct Fold {
+  Kernel kernel = nullptr;
+  Bytes width = 1;                    // of the kernel's elements
+  const std::byte* other = nullptr;  // the other operand, which may be the buffer itself
+  bool message_on_left = false;
+};
+
+// Chooses a receive's buffer when the size of its message is known.
+class Landing : public Object {
+ public:
+  // An Error that this throws becomes the request's.
+  virtual Data place(Bytes size, Signature signature) = 0;
+};
+
+}  // namespace belay::core
