@@ -44,10 +44,13 @@ class List {
   }
 
   [[nodiscard]] bool empty() const { return end_.next_ == &end_; }
-  // These three give null past the end.
+  // These four give null past the end.
   [[nodiscard]] T* first() const { return item_at(end_.next_); }
   [[nodiscard]] T* last() const { return item_at(end_.previous_); }
   [[nodiscard]] T* after(const T& item) const { return item_at(static_cast<const Link<Role>&>(item).next_); }
+  [[nodiscard]] T* before(const T& item) const {
+    return item_at(static_cast<const Link<Role>&>(item).previous_);
+  }
 
   void push(T& item) {
     Link<Role>& link = item;

@@ -44,7 +44,8 @@ constexpr auto table = std::to_array<Setting>({
     {"BELAY_UNEXPECTED_MIB", "a whole number from 0 to 1048576",
      "How many MiB a rank buffers for messages that it has not yet asked for.",
      [](Settings& settings, Value value) { return mebibytes(settings.unexpected_budget, value, mib); }},
-    {"BELAY_PROVIDER", "the name of a libfabric provider", "The provider to use, in place of the best one found.",
+    {"BELAY_PROVIDER", "the name of a libfabric provider",
+     "The provider to use, in place of the best one found.",
      [](Settings& settings, Value value) { return any_text(settings.provider, value); }},
     {"BELAY_INTERFACE", "the name of a network interface or device", "The libfabric domain to use.",
      [](Settings& settings, Value value) { return any_text(settings.interface, value); }},
@@ -69,7 +70,8 @@ Settings Settings::from_environment() {
     const std::string_view assignment = *entry;
     const std::string_view variable = assignment.substr(0, assignment.find('='));
     const std::string_view value = assignment.substr(std::min(variable.size() + 1, assignment.size()));
-    if (!variable.starts_with("BELAY_") || value.empty() || std::ranges::count(wrapper_variables, variable) > 0) {
+    if (!variable.starts_with("BELAY_") || value.empty() ||
+        std::ranges::count(wrapper_variables, variable) > 0) {
       continue;
     }
     const auto* setting = std::ranges::find(table, variable, &Setting::variable);

@@ -10,7 +10,7 @@ export namespace belay::core {
 // Combines a message with other data on its way into a contiguous buffer, which saves a pass.
 struct Fold {
   Kernel kernel = nullptr;
-  Bytes width = 1;                    // of the kernel's elements
+  Bytes width = 1;                   // of the kernel's elements
   const std::byte* other = nullptr;  // the other operand, which may be the buffer itself
   bool message_on_left = false;
 };

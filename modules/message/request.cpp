@@ -49,7 +49,8 @@ class Request : public Object {
   [[nodiscard]] const Status& status() const { return status_; }
   [[nodiscard]] const Error* error() const { return error_.get(); }
   void raise_error() const {
-    if (error_) [[unlikely]] throw *error_;
+    if (error_) [[unlikely]]
+      throw *error_;
   }
 
   // Makes `next` wait for this request too, unless it is done. A request has one continuation.

@@ -35,8 +35,8 @@ class Sink {
   // The payload is valid for the call. False asks for a pause in the packets from this peer, until
   // the next poll.
   virtual bool deliver(Process from, const Header& header, std::span<const std::byte> payload) = 0;
-  // Remote writes that carried `notice` have put `size` more bytes in place.
-  virtual void landed(std::uint32_t notice, Bytes size) = 0;
+  // One piece of a remote write that carried `notice` is in place.
+  virtual void landed(std::uint32_t notice) = 0;
 
  protected:
   ~Sink() = default;
@@ -76,6 +76,9 @@ class Transport {
   // Whatever a poll after this call misses will raise the alarm.
   virtual Alarm before_sleep(const Stall& /*stall*/) { return {.timeout_ms = 0}; }
   virtual void after_sleep() {}
+
+  // From now on a peer that goes away is no error.
+  virtual void expect_disconnections() {}
 };
 
 }  // namespace belay::core
