@@ -1,6 +1,7 @@
 // An ordered set of processes.
 module;
 #include <memory>
+#include <utility>
 #include <vector>
 export module belay.message.group;
 export import belay.base.quantities;
@@ -16,7 +17,12 @@ class Group : public Object {
   Group(Process first, int size, int stride = 1) : size_(size), first_(world_rank(first)), stride_(stride) {}
   explicit Group(std::vector<Process> members);
   Group(const Group& other)
-      : Object(), size_(other.size_), first_(other.first_), stride_(other.stride_), listed_(other.listed_) {}
+      : Object(),
+        size_(other.size_),
+        first_(other.first_),
+        stride_(other.stride_),
+        listed_(other.listed_),
+        session_(other.session_) {}
 
   [[nodiscard]] int size() const { return size_; }
   [[nodiscard]] Process process(Rank rank) const {
@@ -24,6 +30,10 @@ class Group : public Object {
   }
   // `undefined` for a process that is not a member.
   [[nodiscard]] Rank rank_of(Process process) const;
+
+  // The session that it descends from, or null in the world model.
+  [[nodiscard]] const Ref<Object>& session() const { return session_; }
+  void set_session(Ref<Object> session) { session_ = std::move(session); }
 
  private:
   struct Listed {
@@ -35,6 +45,7 @@ class Group : public Object {
   int first_ = 0;
   int stride_ = 1;
   std::shared_ptr<Listed> listed_;
+  Ref<Object> session_;
 };
 
 }  // namespace belay::core
