@@ -7,6 +7,12 @@ export import belay.datatype.datatype;
 
 export namespace belay::core {
 
+// Consecutive bytes, relative to the base of some Data.
+struct Run {
+  Bytes displacement = 0;
+  Bytes size = 0;
+};
+
 // `count` elements of a committed `type` at `base`. MPI_BOTTOM is a null base with absolute addresses.
 // It borrows both: a request keeps its own Ref to the type.
 struct Data {
@@ -26,6 +32,10 @@ struct Data {
   // They keep no state, and finding `offset` costs the logarithm of the type's description.
   void pack(Bytes offset, std::span<std::byte> out) const;
   void unpack(Bytes offset, std::span<const std::byte> in) const;
+
+  // Lists where the packed stream lies in memory, in order from `offset`, with neighbours merged.
+  // Returns the part of `out` that it filled, which is all of it unless the data ends.
+  [[nodiscard]] std::span<Run> runs(Bytes offset, std::span<Run> out) const;
 
   [[nodiscard]] Signature signature() const { return type->signature(); }
   // False only if receiving such a message here would turn it into garbage.

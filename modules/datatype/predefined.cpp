@@ -1,5 +1,7 @@
 // The datatypes that the standard names, and what it says of each.
 module;
+#include <cfloat>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -31,6 +33,12 @@ enum class Predefined : std::uint16_t {
 };
 // clang-format on
 
+// For tables with a place for each.
+inline constexpr std::size_t predefined_slots = 256;
+constexpr std::size_t slot_of(Predefined id) {
+  return static_cast<std::size_t>(id) - static_cast<std::size_t>(Predefined::none);
+}
+
 // The standard's groups of types, which decide the operations that apply.
 enum class Family : std::uint8_t {
   c_integer,
@@ -46,6 +54,13 @@ enum class Family : std::uint8_t {
 
 // What the bits of a scalar mean. `extended` is C's long double, and `ieee` any standard binary format.
 enum class Encoding : std::uint8_t { signed_integer, unsigned_integer, ieee, extended };
+
+// IEEE binary128: MPI_REAL16, and long double in external32.
+#if LDBL_MANT_DIG == 113
+using Quad = long double;
+#else
+using Quad = __float128;
+#endif
 
 struct TypeFacts {
   Predefined id;

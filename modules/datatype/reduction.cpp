@@ -41,7 +41,7 @@ class Reduction : public Object {
   void check(const Datatype& type) const;
   void check_accumulate(const Datatype& type) const;
 
-  // Null for a user's operation, and for a type that is not dense or has a lower bound.
+  // Null for a user's operation, MPI_REPLACE and MPI_NO_OP, and for a type with gaps or a lower bound.
   // After check(), an element of `type` is one element for the kernel.
   [[nodiscard]] Kernel kernel(const Datatype& type) const;
 
