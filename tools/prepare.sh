@@ -1,0 +1,91 @@
+# shellcheck shell=bash
+# What quickstart, test, install and CI share: getting the packages, and setting up a build folder.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+script=$(basename "$0")
+
+die() {
+  echo "$script: $*" >&2
+  exit 1
+}
+
+# A script's help is the comment at its top.
+answer_help() {
+  case ${1-} in
+    -h | --help) sed -n '/^# shellcheck/q; 2,$s/^# \?//p' "$0" ;;
+    --version) echo "$script (Belay) $(sed -n "s/^  version: '\(.*\)',/\1/p" "$root/meson.build")" ;;
+    *) return 0 ;;
+  esac
+  exit 0
+}
+
+has_command() { command -v "$1" >/dev/null; }
+has_library() { pkg-config --exists "$1" 2>/dev/null; }
+has_header() { "$CXX" -E -xc++ -include "$1" /dev/null &>/dev/null; }
+has_package() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+
+missing_things=() missing_packages=()
+
+# need KIND NAME PACKAGE: notes Debian's PACKAGE if there is no command, library or header NAME.
+need() {
+  if "has_$1" "$2"; then return; fi
+  missing_things+=("$2")
+  missing_packages+=("$3")
+}
+
+install_missing() {
+  if ((${#missing_things[@]} == 0)); then return; fi
+  if ! has_command apt-get || [[ ! -e /etc/debian_version ]]; then
+    die "install these and try again: ${missing_things[*]}. docs/building.md lists what is needed."
+  fi
+  local as_root=(env DEBIAN_FRONTEND=noninteractive)
+  if ((EUID != 0)); then
+    has_command sudo || die "there is no sudo. As root, run: apt-get install ${missing_packages[*]}"
+    as_root=(sudo "${as_root[@]}")
+  fi
+  echo "$script: installing with apt-get: ${missing_packages[*]}"
+  if ! "${as_root[@]}" apt-get update -qq ||
+    ! "${as_root[@]}" apt-get install -qq --no-install-recommends "${missing_packages[@]}" >/dev/null; then
+    die "could not install them. Provide these and try again: ${missing_things[*]}"
+  fi
+  missing_things=() missing_packages=()
+}
+
+# CXX names another compiler than Debian's Clang 19; CC, AR and CXX_LD then choose its companions.
+need_build_tools() {
+  if [[ -z ${CXX-} ]]; then
+    export CXX=clang++-19 CC=clang-19 CXX_LD=lld CC_LD=lld AR=llvm-ar-19
+    need command clang++-19 clang-19
+    need command ld.lld-19 lld-19
+    need command llvm-ar-19 llvm-19
+  elif ! has_command "$CXX"; then
+    die "CXX is '$CXX', which is not a command. Unset it to use Clang 19."
+  fi
+  need command python3 python3
+  need command meson meson
+  need command ninja ninja-build
+  need command pkg-config pkg-config
+  need library libfabric libfabric-dev
+  need library fmt libfmt-dev
+  need header range/v3/version.hpp librange-v3-dev
+}
+
+need_test_tools() {
+  need header doctest/doctest.h doctest-dev
+  need command ip iproute2
+}
+
+# configure FOLDER [OPTION]...: a folder that is already set up keeps its options.
+configure() {
+  local options
+  read -ra options <<<"${MESON_OPTIONS-}"
+  if [[ -e $1/build.ninja ]]; then
+    touch "$root/meson.build" # so that Meson finds new sources
+  else
+    meson setup "$1" "$root" "${@:2}" "${options[@]}"
+  fi
+}
+
+# Ninja's default of two more jobs than cores only makes a small machine slower.
+compile() { ninja -C "$1" -j "$(nproc)" "${@:2}"; }
