@@ -20,9 +20,10 @@ fs = import('fs')
 
 fmt = dependency('fmt', include_type: 'system')
 range_v3 = dependency('range-v3', include_type: 'system')
+hwloc = dependency('hwloc', version: '>=2.1', include_type: 'system')
 # Only its headers are built in: the library itself is loaded when a job first needs it.
 libfabric = dependency('libfabric', version: '>=1.17').partial_dependency(compile_args: true, includes: true)
-unit_dependencies = [fmt, range_v3, libfabric]
+unit_dependencies = [fmt, range_v3, hwloc, libfabric]
 
 add_project_arguments('-DBELAY_VERSION="@0@"'.format(meson.project_version()), '-fno-semantic-interposition',
                       '-Wno-missing-field-initializers', language: 'cpp')
@@ -61,8 +62,9 @@ foreach line : scan.stdout().strip().split('\n')
                         dependencies: unit_dependencies + imports)
   if module != ''
     stamp = custom_target(output: module + '.stamp.h', input: unit, command: ['touch', '@OUTPUT@'])
+    # The path is relative, or Ninja would not know the file in the compiler's dependency list for the stamp.
     interfaces += {module: declare_dependency(sources: stamp,
-                                              compile_args: import_args + ['-imacros' + stamp.full_path()])}
+                                              compile_args: import_args + ['-imacros' + module + '.stamp.h'])}
   endif
   if path.startswith('abi/')
     abi_units += unit.extract_all_objects(recursive: false)

@@ -68,6 +68,7 @@ need_build_tools() {
   need command pkg-config pkg-config
   need library libfabric libfabric-dev
   need library fmt libfmt-dev
+  need library hwloc libhwloc-dev
   need header range/v3/version.hpp librange-v3-dev
 }
 

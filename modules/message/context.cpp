@@ -37,6 +37,8 @@ class Context : public Object {
       : id_(id), rank_(rank), peers_(remote ? std::move(remote) : group), group_(std::move(group)) {}
 
   [[nodiscard]] ContextId id() const { return id_; }
+  // For one that is handed out before its id is agreed, and has carried no message yet.
+  void set_id(ContextId id) { id_ = id; }
   [[nodiscard]] Rank rank() const { return rank_; }
   [[nodiscard]] int size() const { return group_->size(); }
   [[nodiscard]] const Group& group() const { return *group_; }
