@@ -26,7 +26,10 @@ libfabric = dependency('libfabric', version: '>=1.17').partial_dependency(compil
 unit_dependencies = [fmt, range_v3, hwloc, libfabric]
 
 add_project_arguments('-DBELAY_VERSION="@0@"'.format(meson.project_version()), '-fno-semantic-interposition',
-                      '-Wno-missing-field-initializers', language: 'cpp')
+                      '-ffunction-sections', '-Wno-missing-field-initializers', language: 'cpp')
+add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
+
+subdir('abi')
 
 # Each unit is a static library of its own. A stamp header follows each interface, and importers
 # include the stamp, so an edit rebuilds exactly its dependants.
@@ -59,7 +62,7 @@ foreach line : scan.stdout().strip().split('\n')
     export_args = import_args
   endif
   unit = static_library(path.underscorify(), path, pic: true, cpp_args: module == '' ? [] : export_args,
-                        dependencies: unit_dependencies + imports)
+                        dependencies: [unit_dependencies, imports, path.startswith('abi/') ? mpi_header : []])
   if module != ''
     stamp = custom_target(output: module + '.stamp.h', input: unit, command: ['touch', '@OUTPUT@'])
     # The path is relative, or Ninja would not know the file in the compiler's dependency list for the stamp.
@@ -73,6 +76,19 @@ foreach line : scan.stdout().strip().split('\n')
   endif
 endforeach
 
+foreach chapter, source : entry_points
+  imports = [interfaces['belay.abi'], interfaces.get('belay.abi.' + chapter, [])]
+  abi_units += static_library(chapter + '_entries', source, pic: true, cpp_args: '-Wno-unused-parameter',
+                              dependencies: [mpi_header, imports]).extract_all_objects(recursive: false)
+endforeach
+
+exports = meson.current_source_dir() / 'abi/exports.map'
+libmpi = shared_library('mpi_abi', objects: engine_units + abi_units, dependencies: unit_dependencies,
+                        link_args: ['-Wl,--version-script=' + exports],
+                        link_depends: exports, link_language: 'cpp', soversion: '1', install: true)
+mpi = declare_dependency(link_with: libmpi, dependencies: mpi_header)
+
+subdir('tools')
 if get_option('tests')
   subdir('tests')
 endif

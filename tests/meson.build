@@ -1,19 +1,44 @@
-# Unit tests drive the engine's modules in one process. Each file is a doctest suite of its own name.
+# Each C++ file in units/ and ranks/ is a doctest suite of its own name. A folder makes one program.
 
 doctest = dependency('doctest', include_type: 'system')
+quickly = ['optimization=0']
 
-unit_objects = []
-unit_suites = []
-foreach path, imports : imports_of
-  if path.startswith('tests/units/')
-    unit_objects += static_library(path.underscorify(), meson.project_source_root() / path,
-                                   override_options: ['optimization=0', 'b_lto=false'],
-                                   dependencies: [doctest] + imports).extract_all_objects(recursive: false)
-    unit_suites += fs.stem(path)
-  endif
+suites = {}
+programs = {}
+foreach folder : ['units', 'ranks']
+  objects = []
+  names = []
+  foreach path, imports : imports_of
+    if path.startswith('tests' / folder)
+      objects += static_library(path.underscorify(), meson.project_source_root() / path,
+                                override_options: quickly + ['b_lto=false'],
+                                dependencies: [doctest, imports, folder == 'ranks' ? mpi_header : []],
+                               ).extract_all_objects(recursive: false)
+      names += fs.stem(path)
+    endif
+  endforeach
+  suites += {folder: names}
+  programs += {folder: objects}
 endforeach
-units = executable('unit_tests', 'units_main.cpp', objects: unit_objects + engine_units,
-                   override_options: ['optimization=0'], dependencies: [doctest, unit_dependencies])
-foreach suite : unit_suites
+
+# Unit tests drive the engine's modules in one process.
+units = executable('unit_tests', 'units_main.cpp', objects: programs['units'] + engine_units,
+                   override_options: quickly, dependencies: [doctest, unit_dependencies])
+foreach suite : suites['units']
   test(suite, units, args: ['--source-file=*/units/@0@.cpp'.format(suite)], suite: 'units', timeout: 120)
+endforeach
+
+# Rank tests use the library as a user does, on both transports. The last count is odd and exceeds the cores.
+cores = run_command('nproc', check: true).stdout().strip().to_int()
+rank_counts = [1, 2, cores < 5 ? 5 : cores + 1 + cores % 2]
+ranks = executable('rank_tests', 'ranks_main.cpp', objects: programs['ranks'],
+                   override_options: quickly + ['b_lto=false'], dependencies: [doctest, mpi])
+foreach suite : suites['ranks']
+  foreach transport : ['auto', 'fabric']
+    foreach count : rank_counts
+      test('@0@-@1@-@2@'.format(suite, transport, count), mpiexec, suite: 'ranks', timeout: 70,
+           args: ['-n', count.to_string(), '--transport', transport, '--timeout', '60', ranks,
+                  '--source-file=*/ranks/@0@.cpp'.format(suite)])
+    endforeach
+  endforeach
 endforeach

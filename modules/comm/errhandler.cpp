@@ -3,6 +3,7 @@ module;
 #include <cstdint>
 export module belay.comm.errhandler;
 export import belay.registry.object;
+import belay.base.error;
 
 export namespace belay::core {
 
@@ -17,9 +18,17 @@ class Errhandler : public Object {
   explicit Errhandler(Reaction reaction, Kind target = Kind::none) : reaction_(reaction), target_(target) {}
 
   [[nodiscard]] Reaction reaction() const { return reaction_; }
+  [[nodiscard]] Kind target() const { return target_; }
   [[nodiscard]] bool suits(Kind object) const { return target_ == Kind::none || target_ == object; }
+  // Gives itself, or raises MPI_ERR_ERRHANDLER.
+  const Errhandler& suited_to(Kind object) const {
+    if (suits(object)) return *this;
+    throw Error(ErrorClass::errhandler,
+                "The error handler was made for another kind of object. "
+                "Make one with the MPI_*_create_errhandler that matches this call.");
+  }
 
-  // Runs the user's function.
+  // Runs the user's function. Handle::none stands for an object that could not be made.
   virtual void call(Handle /*object*/, int /*code*/) const {}
 
  private:
@@ -37,11 +46,14 @@ const Errhandler& predefined_errhandler(Reaction reaction) {
 // A base of each class whose objects have an error handler: communicators, sessions, windows and files.
 class HasErrhandler {
  public:
-  [[nodiscard]] const Errhandler& errhandler() const { return *errhandler_; }
+  [[nodiscard]] const Errhandler& errhandler() const {
+    return errhandler_ ? *errhandler_ : predefined_errhandler(Reaction::fatal);
+  }
+  [[nodiscard]] bool errhandler_was_set() const { return static_cast<bool>(errhandler_); }
   void set_errhandler(const Errhandler& handler) { errhandler_ = handler; }
 
  private:
-  Ref<const Errhandler> errhandler_ = predefined_errhandler(Reaction::fatal);
+  Ref<const Errhandler> errhandler_;
 };
 
 }  // namespace belay::core

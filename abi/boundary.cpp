@@ -1,0 +1,67 @@
+// The boundary of every C and Fortran call: it holds the lock, and gives errors to the right handler.
+module;
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+export module belay.abi.boundary;
+export import belay.comm.runtime;
+export import belay.comm.session;
+
+export namespace belay::abi {
+
+inline core::Registry& registry() { return core::runtime().registry; }
+// For any procedure but an @anytime one.
+inline core::Engine& engine() { return *core::runtime().engine(); }
+
+inline core::Handle handle_of(const void* c_handle) {
+  return core::Handle{reinterpret_cast<std::uintptr_t>(c_handle)};
+}
+template <class CHandle>
+CHandle c_handle(core::Handle handle) {
+  return reinterpret_cast<CHandle>(static_cast<std::uintptr_t>(handle));
+}
+
+// Raises `error` on the handler of `context`, which may be null, whatever the call's arguments are.
+[[noreturn]] void raise_on(const core::Context* context, const Error& error);
+// Raises any code but MPI_SUCCESS that a user's `callback`, such as "delete callback", has returned.
+void check_callback(int code, std::string_view callback);
+
+// The last error that a call has raised, in full, if it had this code. Otherwise empty.
+std::string last_error_with(int code);
+
+class Call {
+ public:
+  explicit Call(const char* name) : name_(name) { core::runtime().lock.lock(); }
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call() { core::runtime().lock.unlock(); }
+
+  void require_engine() const { core::runtime().running_engine().set_call(name_); }
+
+ private:
+  const char* name_;
+};
+
+// Runs `handler` for an error of the call `name`. `object` is Handle::none when there is none.
+void react(const char* name, const core::Errhandler& handler, core::Handle object, const Error& error);
+
+// The rest is for the `catch (...)` of an entry point. Each returns the code of the exception in flight.
+[[gnu::cold]] int blame_nobody(const char* name);
+[[gnu::cold]] int blame_handler(const char* name, const void* errhandler);
+[[gnu::cold]] int blame_comm(const char* name, const void* comm);
+[[gnu::cold]] int blame_session(const char* name, const void* session);
+// Calls no handler.
+[[gnu::cold]] int code_only();
+
+// The whole of a procedure that is not implemented. `comm` may be null.
+[[gnu::cold]] int unsupported(const char* name, const void* comm);
+
+// Runs the handler of `subject`, which the user may have freed.
+template <class Subject>
+void notify(const char* name, const Subject& subject, const Error& error) {
+  const core::Registry::Revival revived(registry(), subject);
+  react(name, subject.errhandler(), revived.handle(), error);
+}
+
+}  // namespace belay::abi

@@ -1,0 +1,137 @@
+// Choosing and running the handler of an error.
+module;
+#include <cxxabi.h>
+#include <exception>
+#include <new>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+module belay.abi.boundary;
+import belay.base.fail;
+
+namespace belay::abi {
+using namespace core;
+namespace {
+
+struct Blamed : Error {
+  Blamed(const Error& error, const Communicator& comm) : Error(error), comm(comm) {}
+  Ref<const Communicator> comm;
+};
+
+struct Remembered {
+  int code = 0;
+  std::string words;
+};
+
+Remembered& last_error() {
+  static auto* const last = new Remembered;  // calls may come after the destructors of statics
+  return *last;
+}
+
+int code_of(const Error& error) { return static_cast<int>(error.error_class()); }
+
+struct Caught {
+  Error error;
+  Ref<const Communicator> comm;
+};
+
+Caught caught() {
+  constexpr auto no_memory = "There is not enough memory. Check the sizes given, or raise the memory limit.";
+  try {
+    throw;
+  } catch (const Blamed& blamed) {
+    return {blamed, blamed.comm};
+  } catch (const Error& error) {
+    return {error};
+  } catch (const std::bad_alloc&) {
+    return {{ErrorClass::no_mem, no_memory}};
+  } catch (const std::length_error&) {
+    return {{ErrorClass::no_mem, no_memory}};
+  } catch (const std::exception& exception) {
+    return {{ErrorClass::other, text("The call was ended by an exception: {}", exception.what())}};
+  } catch (const __cxxabiv1::__forced_unwind&) {
+    throw;  // the thread is being cancelled, which must not be stopped
+  } catch (...) {
+    return {
+        {ErrorClass::other, "A callback threw an exception. Callbacks must return an error code instead."}};
+  }
+}
+
+// The standard gives an error with no object to MPI_COMM_SELF, and to the initial handler where that
+// does not exist. Until MPI 4 it went to MPI_COMM_WORLD, and many programs still set only that handler.
+void notify_default(const char* name, const Error& error) {
+  if (!runtime().world_open()) {
+    react(name, predefined_errhandler(Reaction::fatal), Handle::none, error);
+    return;
+  }
+  const bool older_rule = !runtime().self().errhandler_was_set() && !engine().settings().check;
+  notify(name, older_rule ? runtime().world() : runtime().self(), error);
+}
+
+template <class Subject>
+int blame(const char* name, const Subject* subject, const Caught& failure) {
+  if (failure.comm) {
+    notify(name, *failure.comm, failure.error);
+  } else if (subject != nullptr) {
+    notify(name, *subject, failure.error);
+  } else {
+    notify_default(name, failure.error);
+  }
+  return code_of(failure.error);
+}
+
+}  // namespace
+
+void raise_on(const Context* context, const Error& error) {
+  if (const auto* comm = dynamic_cast<const Communicator*>(context)) throw Blamed(error, *comm);
+  throw error;
+}
+
+void check_callback(int code, std::string_view callback) {
+  if (code != 0) fail(static_cast<ErrorClass>(code), "The {} returned the error code {}.", callback, code);
+}
+
+std::string last_error_with(int code) { return last_error().code == code ? last_error().words : ""; }
+
+void react(const char* name, const Errhandler& handler, Handle object, const Error& error) {
+  const int code = code_of(error);
+  last_error() = {code, text("{}: {}", name, error.what())};
+  const Ref<const Errhandler> kept = handler;  // the user's function may replace it
+  if (handler.reaction() == Reaction::user) {
+    handler.call(object, code);
+  } else if (handler.reaction() != Reaction::return_code) {
+    const std::string_view known = name_of(error.error_class());
+    runtime().die(name, known.empty() ? text("error code {}", code) : std::string(known), error.what(), code);
+  }
+}
+
+int blame_nobody(const char* name) { return blame_comm(name, nullptr); }
+
+int blame_handler(const char* name, const void* errhandler) {
+  const auto* handler = registry().find<Errhandler>(handle_of(errhandler));
+  if (handler == nullptr) return blame_nobody(name);
+  const Error error = caught().error;
+  react(name, *handler, Handle::none, error);
+  return code_of(error);
+}
+
+int blame_comm(const char* name, const void* comm) {
+  return blame(name, registry().find<Communicator>(handle_of(comm)), caught());
+}
+
+int blame_session(const char* name, const void* session) {
+  return blame(name, registry().find<Session>(handle_of(session)), caught());
+}
+
+int code_only() { return code_of(caught().error); }
+
+int unsupported(const char* name, const void* comm) {
+  const Call call(name);
+  const Error error(ErrorClass::unsupported_operation,
+                    "Belay does not implement this procedure. Its manual lists all such in docs/missing.md.");
+  return blame(name, registry().find<Communicator>(handle_of(comm)), {error});
+}
+
+}  // namespace belay::abi

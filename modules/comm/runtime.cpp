@@ -1,0 +1,87 @@
+// The state of this process, which the C, Fortran and C++ faces share. Everything but `lock` is used
+// with the lock held.
+module;
+#include <memory>
+#include <optional>
+#include <string_view>
+export module belay.comm.runtime;
+export import belay.comm.communicator;
+export import belay.registry.registry;
+
+export namespace belay::core {
+
+class Runtime {
+ public:
+  // The values of the standard ABI.
+  static constexpr Handle world_handle{257};
+  static constexpr Handle self_handle{258};
+  static constexpr Handle empty_group_handle{265};
+
+  Runtime();
+
+  Lock lock;
+  Registry registry;
+
+  // Null unless the world or a session is open.
+  [[nodiscard]] Engine* engine() const { return in_use_; }
+  // Raises an error that says whether the call is too early or too late.
+  Engine& running_engine() const {
+    if (in_use_ == nullptr) [[unlikely]]
+      refuse();
+    return *in_use_;
+  }
+  // These two exist with the engine. They have their handles only while the world is open.
+  [[nodiscard]] Communicator& world() const { return *world_; }
+  [[nodiscard]] Communicator& self() const { return *self_; }
+
+  // For MPI_Init and belay::run, which may nest. Every rank calls them.
+  void open_world();
+  // The last one deletes the attributes of self and then of world, and waits for all ranks. If a
+  // delete callback fails, the world stays open.
+  void close_world();
+  [[nodiscard]] bool world_open() const { return worlds_ > 0; }
+  [[nodiscard]] bool world_ever_opened() const { return world_thread_ != nullptr; }
+  [[nodiscard]] bool world_opened_by_this_thread() const;
+
+  // Ranks need not agree on how their sessions overlap, so none can tell whether a peer will open
+  // another. From the first session on, the engine therefore stays until the process exits.
+  void open_session();
+  void close_session();
+
+  // Prints "belay: rank 1: CALL: CAUSE" and the indented message, and ends the job with `code`.
+  [[noreturn]] void die(std::string_view call, std::string_view cause, std::string_view message, int code);
+
+ private:
+  [[noreturn, gnu::cold]] void refuse() const;
+  void start();
+  void release_if_unused();
+  void finish();
+  static void finish_at_exit();
+
+  Engine* in_use_ = nullptr;
+  std::unique_ptr<Engine> engine_;
+  Ref<Communicator> world_;
+  Ref<Communicator> self_;
+  int worlds_ = 0;
+  int sessions_ = 0;
+  bool changing_ = false;  // a thread is starting or finishing the engine, and may let go of the lock
+  const void* world_thread_ = nullptr;
+  int kept_by_process_ = 0;   // the id of the process that must finish the engine at exit
+  std::optional<Rank> rank_;  // known from the first start on
+};
+
+}  // namespace belay::core
+
+namespace belay::core {
+
+// Never destroyed, since exit handlers and other threads may still call MPI.
+union Immortal {
+  Immortal() : runtime() {}
+  ~Immortal() {}
+  Runtime runtime;
+};
+Immortal the_one;
+
+export inline Runtime& runtime() { return the_one.runtime; }
+
+}  // namespace belay::core

@@ -1,0 +1,152 @@
+"""The C entry points. Each converts its arguments by their kinds and calls its chapter's function."""
+
+import re
+
+from .header import prototype
+from .table import Argument, Direction, Procedure
+
+# The kinds of object whose handler gets a call's errors.
+SUBJECTS = ("comm", "win", "file", "session")
+PASSED_AS_IS = ("c_only", "strings", "callback")
+
+
+def functions_in(source: str) -> set[str]:
+    """The functions that a chapter declares: their names follow a type at the start of a line."""
+    return set(re.findall(r"^(?:[\w\[][^(=\n]* )?(\w+)\(", source, re.MULTILINE))
+
+
+def is_result(argument: Argument) -> bool:
+    """Whether the function returns its value, rather than filling the caller's memory itself."""
+    if argument.kind.sort in ("string", "compound"):
+        return argument.direction is Direction.OUT
+    if argument.length is not None or argument.kind.sort in ("buffer", "status"):
+        return False
+    return argument.direction is Direction.OUT or (
+        argument.direction is Direction.INOUT and argument.kind.sort != "handle"
+    )
+
+
+def is_given(argument: Argument) -> bool:
+    return argument.direction is Direction.INOUT or not is_result(argument)
+
+
+def names(argument: Argument) -> str:
+    return ", ".join(parameter.name for parameter in argument.parameters)
+
+
+def length_of(argument: Argument) -> list[str]:
+    length = (argument.length or "").partition(",")[0]
+    if not length or length.startswith("MPI_"):
+        return [length] if length else []
+    # A parameter that gives a string's length does not count the terminator.
+    return [f"{length}_ + 1L" if argument.kind.sort == "string" else f"{length}_"]
+
+
+def conversion(argument: Argument) -> str:
+    values = names(argument)
+    if argument.kind.sort in PASSED_AS_IS:
+        return values
+    if argument.length is not None:
+        way = "array" if argument.length else "unsized"
+    elif is_result(argument):
+        way, values = "in", f"*{values}"
+    elif argument.unchecked or (argument.kind.sort, argument.direction) == ("status", Direction.OUT):
+        way = "unchecked"
+    else:
+        way = "inout" if (argument.kind.sort, argument.direction) == ("handle", Direction.INOUT) else "in"
+    extra = length_of(argument) + ([f"{argument.within}_"] if argument.within else [])
+    return f'kind::{argument.kind.name}::{way}("{argument.name}", {", ".join([values, *extra])})'
+
+
+def subject(procedure: Procedure, kinds: tuple[str, ...]) -> tuple[str, str] | None:
+    """The kind and the C value of the first handle that is given and of one of `kinds`."""
+    for each in procedure.arguments:
+        if each.kind.name in kinds and is_given(each) and not each.unchecked:
+            by_value = each.direction is Direction.IN
+            return each.kind.name, each.name if by_value else f"{each.name} ? *{each.name} : nullptr"
+    return None
+
+
+def blame(procedure: Procedure) -> str:
+    """The call that hands a caught error to the right handler."""
+    name = f'"{procedure.c_name}"'
+    if "@unhandled" in procedure.flags:
+        return "code_only()"
+    for argument in procedure.arguments:
+        if argument.takes_errors:
+            return f"blame_handler({name}, {argument.name})"
+    found = subject(procedure, SUBJECTS)
+    return f"blame_{found[0]}({name}, {found[1]})" if found else f"blame_nobody({name})"
+
+
+def passed_arguments(procedure: Procedure, given: list[Argument]) -> list[str]:
+    """An array carries its length, so the parameter that gave it is left out."""
+    lengths = {length for argument in procedure.arguments for length in length_of(argument)}
+    passed = [f"{each.name}_" if procedure.has(each) else "{}" for each in given if f"{each.name}_" not in lengths]
+    if procedure.timing:
+        hints = f"&{passed.pop()}" if procedure.timing == "persistent" else "nullptr"
+        passed.append(f"Form{{Timing::{procedure.timing}, {hints}}}")
+    if "@width" in procedure.flags:
+        passed.append("Width::large" if procedure.large else "Width::normal")
+    return passed
+
+
+def steps(procedure: Procedure) -> list[str]:
+    given = [each for each in procedure.arguments if is_given(each) and each.kind.c_types != ("...",)]
+    results = [each for each in procedure.arguments if is_result(each)]
+    written = [each for each in results if procedure.has(each)]
+    # Whatever others are checked against comes first, and a bad subject is the first error of all.
+    ordered = sorted(given, key=lambda each: (each.kind.name not in SUBJECTS, each.length is not None))
+    converted = [f"auto&& {each.name}_ = {conversion(each)};" for each in ordered if procedure.has(each)]
+    required = [f'kind::{each.kind.name}::out("{each.name}", {names(each)});' for each in written]
+    early = sum(each.kind.name in SUBJECTS for each in given)
+
+    call = f"belay::abi::{procedure.function}({', '.join(passed_arguments(procedure, given))});"
+    targets = ", ".join(f"new_{each.name}" for each in results)
+    if results:
+        call = f"auto&& {targets if len(results) == 1 else f'[{targets}]'} = {call}"
+    stores = [
+        f"store<kind::{each.kind.name}>(std::move(new_{each.name}), {', '.join([names(each), *length_of(each)])});"
+        for each in written
+    ]
+    return [*converted[:early], *required, *converted[early:], call, *stores]
+
+
+def refusal(procedure: Procedure) -> str:
+    if procedure.returns:
+        return "return {};"
+    if "@unhandled" in procedure.flags:
+        return "return MPI_ERR_UNSUPPORTED_OPERATION;"
+    _, comm = subject(procedure, ("comm",)) or ("", "nullptr")
+    return f'return unsupported("{procedure.c_name}", {comm});'
+
+
+def body(procedure: Procedure) -> list[str]:
+    if procedure.returns:
+        values = ", ".join(each.name for each in procedure.parameters)
+        return [f"return static_cast<{procedure.returns.c_types[0]}>(belay::abi::{procedure.function}({values}));"]
+    lines = [] if "@anytime" in procedure.flags else ["call.require_engine();"]
+    return [
+        f'const Call call("{procedure.c_name}");',
+        "try {",
+        *(f"  {line}" for line in [*lines, *steps(procedure), "return MPI_SUCCESS;"]),
+        "} catch (...) {",
+        f"  return {blame(procedure)};",
+        "}",
+    ]
+
+
+def entry(procedure: Procedure, implemented: bool) -> str:
+    lines = "".join(f"  {line}\n" for line in (body(procedure) if implemented else [refusal(procedure)]))
+    alias = f'[[gnu::weak, gnu::alias("P{procedure.c_name}")]] {prototype(procedure, "")};'
+    return f"{prototype(procedure, 'P')} {{\n{lines}}}\n{alias}\n"
+
+
+def entries(chapter: str, procedures: list[Procedure], functions: set[str]) -> str:
+    return (
+        "// Generated from abi/table.\n#include <mpi.h>\n#include <tuple>\n#include <utility>\nimport belay.abi;\n"
+        + (f"import belay.abi.{chapter};\n" if functions else "")
+        + 'using namespace belay::abi;\n\nextern "C" {\n\n'
+        + "\n".join(entry(each, each.function in functions) for each in procedures)
+        + "\n}\n"
+    )
