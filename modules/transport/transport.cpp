@@ -7,6 +7,7 @@ module;
 export module belay.transport.transport;
 export import belay.base.quantities;
 export import belay.datatype.data;
+export import belay.transport.region;
 
 export namespace belay::core {
 
@@ -35,8 +36,6 @@ class Sink {
   // The payload is valid for the call. False asks for a pause in the packets from this peer, until
   // the next poll.
   virtual bool deliver(Process from, const Header& header, std::span<const std::byte> payload) = 0;
-  // One piece of a remote write that carried `notice` is in place.
-  virtual void landed(std::uint32_t notice) = 0;
 
  protected:
   ~Sink() = default;

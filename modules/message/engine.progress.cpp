@@ -1,0 +1,224 @@
+// The engine joins the two halves of the protocols to the transports, and drives them.
+module;
+#include <sched.h>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+module belay.message.engine;
+import belay.base.fail;
+import belay.base.fence;
+import belay.base.system;
+import belay.message.receiver;
+import belay.message.sender;
+import belay.message.sleep;
+
+namespace belay::core {
+namespace {
+
+// A reply usually comes within this many polls, some tens of microseconds. After them a rank offers
+// its core to others between polls.
+constexpr int polls_before_yield = 1000;
+// Waking takes tens of microseconds, which is a small part of a wait that has lasted this long.
+constexpr double seconds_before_sleep = 2e-3;
+constexpr unsigned calls_per_courtesy_poll = 64;
+
+Ref<Request> finished_with(Status status) {
+  struct Finished : Request {
+    explicit Finished(Status status) : Request(nullptr) {
+      status_ = status;
+      complete();
+    }
+  };
+  return make<Finished>(status);
+}
+
+}  // namespace
+
+struct Engine::State final : Sink {
+  State(Lock& lock, Parts given)
+      : lock(lock),
+        parts(std::move(given)),
+        place(parts.job->place()),
+        credit(allowance(parts.settings.unexpected_budget, place.size)),
+        peers({parts.near.get(), parts.far.get(), parts.settings.fabric_only && parts.far}, place.self,
+              place.size, credit),
+        sender(peers),
+        receiver(peers, parts.settings.unexpected_budget - credit * place.size, parts.settings.type_check),
+        dormitory(lock) {}
+
+  bool deliver(Process from, const Header& header, std::span<const std::byte> payload) override {
+    ++packets_received;
+    if (static_cast<Packet>(header.kind) == Packet::eager) [[likely]] {
+      return receiver.on_eager(peers[from], header, payload);
+    }
+    return deliver_other(peers[from], header, payload);
+  }
+
+  [[gnu::noinline]] bool deliver_other(Peer& peer, const Header& header, std::span<const std::byte> payload) {
+    Terms terms;
+    if (payload.size() == sizeof terms) std::memcpy(&terms, payload.data(), sizeof terms);
+    switch (static_cast<Packet>(header.kind)) {
+      case Packet::eager_rest: return receiver.on_eager_rest(peer, payload);
+      case Packet::offer:
+      case Packet::loose_offer: receiver.on_offer(peer, header, terms); break;
+      case Packet::accept: sender.on_accept(peer, header.subject, terms); break;
+      case Packet::data: receiver.on_data(peer, header.subject, payload); break;
+      case Packet::credit: peer.credit += static_cast<Bytes>(header.subject); break;
+      case Packet::recall: receiver.on_recall(peer, header.subject); break;
+      case Packet::recalled: sender.on_recalled(peer, header.subject); break;
+      default: break;
+    }
+    return true;
+  }
+
+  bool poll() {
+    bool busy = parts.near->poll(*this);
+    if (parts.far) busy |= parts.far->poll(*this);
+    if (peers.backlogged()) busy |= peers.flush();
+    while (Continuation* next = ready.pop()) {
+      next->resume();
+      busy = true;
+    }
+    // This thread may have done what a sleeping one waits for.
+    if (busy && dormitory.occupied()) [[unlikely]]
+      dormitory.wake();
+    return busy;
+  }
+
+  // Whoever would end the wait may need this core, or the lock.
+  [[nodiscard]] bool in_the_way() const { return parts.crowded || lock.shared(); }
+
+  [[gnu::noinline]] void sleep(const std::string& waiting_for) {
+    if (dormitory.occupied()) {
+      dormitory.follow_watcher();
+      return;
+    }
+    const Stall stall{waiting_for, peers.packets_sent(), packets_received, peers.backlogged()};
+    std::vector<Alarm> alarms{parts.near->before_sleep(stall)};
+    if (parts.far) alarms.push_back(parts.far->before_sleep(stall));
+    if (finishing) alarms.push_back({.descriptor = parts.job->descriptor()});
+    if (!poll()) dormitory.watch(alarms);
+    parts.near->after_sleep();
+  }
+
+  Lock& lock;
+  Parts parts;
+  Job::Place place;
+  Bytes credit;
+  Continuation::Queue ready;
+  Peers peers;
+  Sender sender;
+  Receiver receiver;
+  Dormitory dormitory;
+  Ref<Request> finished = finished_with({});
+  std::uint64_t contexts_made = 0;
+  std::uint64_t packets_received = 0;
+  unsigned calls_without_poll = 0;
+  bool finishing = false;
+};
+
+Engine::Engine(Lock& lock, Parts parts) : state_(std::make_unique<State>(lock, std::move(parts))) {}
+Engine::~Engine() = default;
+
+const Settings& Engine::settings() const { return state_->parts.settings; }
+const Job::Place& Engine::place() const { return state_->place; }
+bool Engine::shares_host(Process process) const { return state_->parts.near->reaches(process); }
+bool Engine::crowded() const { return state_->parts.crowded; }
+Continuation::Queue& Engine::ready() { return state_->ready; }
+Ref<Request> Engine::finished() { return state_->finished; }
+
+ContextId Engine::new_context_id() {
+  constexpr auto first = static_cast<std::uint64_t>(ContextId::self) + 1;
+  return ContextId{first + state_->contexts_made++ * place().size + index_of(place().self)};
+}
+
+Ref<Request> Engine::send(const Context& context, const Data& data, Address to, SendMode mode) {
+  if (to.rank == proc_null) return nullptr;
+  return state_->sender.send(context, data, to, mode == SendMode::synchronous);
+}
+
+Ref<Request> Engine::receive(const Context& context, const Data& data, Address from, const Fold& fold) {
+  if (from.rank == proc_null) return finished_with({.source = proc_null});
+  Ref<Receive> receive = state_->receiver.prepare(context, from, data, fold);
+  state_->receiver.post(*receive);
+  return receive;
+}
+
+Ref<Request> Engine::receive(const Context& context, Ref<Landing> landing, Address from) {
+  if (from.rank == proc_null) return finished_with({.source = proc_null});
+  Ref<Receive> receive = state_->receiver.prepare(context, from, raw_bytes(nullptr, 0));
+  receive->set_landing(std::move(landing));
+  state_->receiver.post(*receive);
+  return receive;
+}
+
+Ref<Request> Engine::receive(Message& claimed, const Data& data) {
+  return state_->receiver.receive_claimed(claimed, data);
+}
+
+std::optional<Status> Engine::probe(const Context& context, Address from) {
+  if (from.rank == proc_null) return Status{.source = proc_null};
+  const Message* message = state_->receiver.probe({channel_of(context, from.lane), from.rank, from.tag});
+  return message != nullptr ? std::optional(message->status) : std::nullopt;
+}
+
+Ref<Message> Engine::claim(const Context& context, Address from) {
+  Ref<Message> message = state_->receiver.claim({channel_of(context, from.lane), from.rank, from.tag});
+  if (message) message->context = context;
+  return message;
+}
+
+bool Engine::poll() { return state_->poll(); }
+
+void Engine::poll_politely() {
+  if (!poll() && state_->in_the_way()) state_->lock.without(::sched_yield);
+}
+
+void Engine::poll_now_and_then() {
+  if (++state_->calls_without_poll % calls_per_courtesy_poll == 0) [[unlikely]]
+    poll();
+}
+
+void Engine::poll_or_idle(Idleness& idleness, const Request* subject) {
+  if (poll()) {
+    idleness = {};
+  } else if (idleness.rounds < polls_before_yield && !state_->in_the_way()) {
+    ++idleness.rounds;
+    relax();
+  } else if (const double now = monotonic_seconds();
+             idleness.since == 0 || now < idleness.since + seconds_before_sleep) {
+    if (idleness.since == 0) idleness.since = now;
+    state_->lock.without(::sched_yield);
+  } else {
+    state_->sleep(subject != nullptr ? text("{}: {}", call_, subject->describe()) : call_);
+  }
+}
+
+void Engine::wait(const Request& request) {
+  wait_until([&] { return request.done(); }, &request);
+}
+
+void Engine::take_back(Request& request) {
+  if (!request.let_go()) wait(request);
+}
+
+void Engine::finish() {
+  state_->finishing = true;
+  Job& job = *state_->parts.job;
+  job.enter_barrier();
+  // A peer that is past the barrier closes its connections, and one that dies ends the job anyway.
+  if (state_->parts.far) state_->parts.far->expect_disconnections();
+  for (Idleness idleness{.rounds = polls_before_yield}; !job.barrier_passed();)
+    poll_or_idle(idleness, nullptr);
+  job.leave();
+}
+
+void Engine::abort(int code) { state_->parts.job->abort(code); }
+
+}  // namespace belay::core

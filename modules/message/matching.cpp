@@ -1,0 +1,195 @@
+// The two queues of MPI's matching rule: receives that wait for a message, and messages that wait
+// for a receive. Each is a list in order of arrival. Most searches end at its head; a long list that
+// is searched further gains a hash index, so a match takes constant time at any depth.
+module;
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+export module belay.message.matching;
+export import belay.base.list;
+export import belay.message.context;
+
+namespace belay::core {
+
+// A receive's may have any_source and any_tag.
+export struct Envelope {
+  std::uint64_t channel = 0;  // a context and a lane
+  Rank source = 0;
+  Tag tag = 0;
+
+  bool operator==(const Envelope&) const = default;
+};
+
+export inline constexpr int lane_bits = 3;
+
+export std::uint64_t channel_of(const Context& context, Lane lane) {
+  return static_cast<std::uint64_t>(context.id()) << lane_bits | static_cast<std::uint64_t>(lane);
+}
+
+enum class Wild { none, source, tag, both };
+
+Wild wildcards_in(Envelope pattern) {
+  return static_cast<Wild>((pattern.source == any_source ? 1 : 0) | (pattern.tag == any_tag ? 2 : 0));
+}
+
+Envelope widened(Envelope envelope, Wild wild) {
+  if (wild == Wild::source || wild == Wild::both) envelope.source = any_source;
+  if (wild == Wild::tag || wild == Wild::both) envelope.tag = any_tag;
+  return envelope;
+}
+
+bool matches(Envelope pattern, Envelope message) {
+  return pattern.channel == message.channel &&
+         (pattern.source == message.source || pattern.source == any_source) &&
+         (pattern.tag == message.tag || pattern.tag == any_tag);
+}
+
+// A scan of so few is quicker than hashing.
+constexpr std::size_t short_list = 8;
+
+struct InOrder {};
+template <Wild>
+struct Hashed {};
+
+// Finds the oldest item whose envelope, widened by W, is a given one. It covers a prefix of the list,
+// and catches up when it is used.
+template <class T, Wild W>
+class Index {
+ public:
+  T* find(Envelope key, const List<T, InOrder>& items, std::size_t size) {
+    T* unindexed = items.first();
+    if (size > bucket_count_) {
+      bucket_count_ = std::bit_ceil(2 * size);
+      buckets_ = std::make_unique<Bucket[]>(bucket_count_);
+    } else {
+      T* indexed = items.last();
+      while (indexed != nullptr && !indexed->Link<Hashed<W>>::linked()) indexed = items.before(*indexed);
+      if (indexed != nullptr) unindexed = items.after(*indexed);
+    }
+    for (T* item = unindexed; item != nullptr; item = items.after(*item)) {
+      bucket(widened(item->envelope, W)).push(*item);
+    }
+    return bucket(key).find([key](const T& item) { return widened(item.envelope, W) == key; });
+  }
+
+ private:
+  using Bucket = List<T, Hashed<W>>;
+
+  Bucket& bucket(Envelope key) {
+    constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    const std::uint64_t address =
+        std::uint64_t{static_cast<std::uint32_t>(key.source)} << 32 | static_cast<std::uint32_t>(key.tag);
+    return buckets_[(key.channel * golden_ratio + address) * golden_ratio >>
+                    (64 - std::countr_zero(bucket_count_))];
+  }
+
+  std::unique_ptr<Bucket[]> buckets_;
+  std::size_t bucket_count_ = 0;
+};
+
+export struct Posted : Link<InOrder>, Link<Hashed<Wild::none>> {
+  Envelope envelope;
+  std::uint64_t turn = 0;
+
+  [[nodiscard]] bool queued() const { return Link<InOrder>::linked(); }
+};
+
+export class PostedQueue {
+ public:
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+  [[nodiscard]] Posted* oldest() const { return items_.first(); }
+
+  void push(Posted& receive) {
+    receive.turn = turns_++;
+    items_.push(receive);
+    ++size_;
+  }
+
+  void remove(Posted& receive) {
+    receive.Link<InOrder>::unlink();
+    receive.Link<Hashed<Wild::none>>::unlink();
+    --size_;
+  }
+
+  // The oldest receive that matches `message`.
+  Posted* find(Envelope message) {
+    Posted* head = items_.first();
+    return head == nullptr || matches(head->envelope, message) ? head : search(message);
+  }
+
+ private:
+  [[gnu::noinline]] Posted* search(Envelope message) {
+    if (size_ <= short_list)
+      return items_.find([&](const Posted& item) { return matches(item.envelope, message); });
+    Posted* best = nullptr;
+    for (const Wild wild : {Wild::none, Wild::source, Wild::tag, Wild::both}) {
+      Posted* found = index_.find(widened(message, wild), items_, size_);
+      if (found != nullptr && (best == nullptr || found->turn < best->turn)) best = found;
+    }
+    return best;
+  }
+
+  List<Posted, InOrder> items_;
+  std::size_t size_ = 0;
+  std::uint64_t turns_ = 0;
+  Index<Posted, Wild::none> index_;  // by pattern, wildcards and all
+};
+
+export struct Unexpected : Link<InOrder>,
+                           Link<Hashed<Wild::none>>,
+                           Link<Hashed<Wild::source>>,
+                           Link<Hashed<Wild::tag>>,
+                           Link<Hashed<Wild::both>> {
+  Envelope envelope;
+};
+
+export class UnexpectedQueue {
+ public:
+  void push(Unexpected& message) {
+    items_.push(message);
+    ++size_;
+  }
+
+  void remove(Unexpected& message) {
+    message.Link<InOrder>::unlink();
+    message.Link<Hashed<Wild::none>>::unlink();
+    message.Link<Hashed<Wild::source>>::unlink();
+    message.Link<Hashed<Wild::tag>>::unlink();
+    message.Link<Hashed<Wild::both>>::unlink();
+    --size_;
+  }
+
+  // The oldest message that `pattern` matches.
+  Unexpected* find(Envelope pattern) {
+    Unexpected* head = items_.first();
+    return head == nullptr || matches(pattern, head->envelope) ? head : search(pattern);
+  }
+
+  // A scan, for rare questions.
+  template <class Predicate>
+  Unexpected* find_if(Predicate wanted) const {
+    return items_.find(wanted);
+  }
+
+ private:
+  [[gnu::noinline]] Unexpected* search(Envelope pattern) {
+    if (size_ <= short_list)
+      return find_if([&](const Unexpected& item) { return matches(pattern, item.envelope); });
+    switch (wildcards_in(pattern)) {
+      case Wild::none: return exact_.find(pattern, items_, size_);
+      case Wild::source: return by_tag_.find(pattern, items_, size_);
+      case Wild::tag: return by_source_.find(pattern, items_, size_);
+      default: return by_channel_.find(pattern, items_, size_);
+    }
+  }
+
+  List<Unexpected, InOrder> items_;
+  std::size_t size_ = 0;
+  Index<Unexpected, Wild::none> exact_;
+  Index<Unexpected, Wild::source> by_tag_;
+  Index<Unexpected, Wild::tag> by_source_;
+  Index<Unexpected, Wild::both> by_channel_;
+};
+
+}  // namespace belay::core

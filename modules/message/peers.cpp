@@ -1,0 +1,104 @@
+// The ranks that this one has talked to, and the packets that wait for room in a transport.
+module;
+#include <cstdint>
+#include <memory>
+#include <vector>
+export module belay.message.peers;
+export import belay.message.protocol;
+export import belay.message.request;
+export import belay.transport.transport;
+
+export namespace belay::core {
+
+class Peer;
+
+// Something with packets to send.
+class Outgoing : public Link<Outgoing> {
+ public:
+  // Sends as many as fit. True when it has no more for now.
+  virtual bool advance(Peer& peer) = 0;
+  // Called when it has left its queue, having sent all or because the engine is ending.
+  virtual void dequeued() = 0;
+
+ protected:
+  ~Outgoing() = default;
+};
+
+class Peer : public Link<Peer> {
+ public:
+  Peer(Process process, Transport& transport, Bytes credit)
+      : process(process), transport(transport), packet_size(transport.packet_size()), credit(credit) {}
+
+  bool send(const Header& header, Payload payload = {}) {
+    if (!transport.send(process, header, payload)) return false;
+    ++packets_sent;
+    return true;
+  }
+  bool send(const Header& header, Terms terms);
+
+  const Process process;
+  Transport& transport;
+  const Bytes packet_size;
+  Bytes credit;           // for eager messages to it
+  Bytes owed = 0;         // credit of its that is free again, and not yet returned
+  Ref<Message> arriving;  // its eager message that is still in pieces
+  std::uint64_t packets_sent = 0;
+
+  // Bulk data has a queue of its own, so that it delays no envelope and no answer.
+  List<Outgoing, Outgoing> ordered;
+  List<Outgoing, Outgoing> bulk;
+};
+
+Header header_of(Packet kind, std::uint64_t subject) {
+  return {.subject = subject, .kind = static_cast<std::uint8_t>(kind)};
+}
+
+class Peers {
+ public:
+  // `far` may be null. It takes every peer but this rank itself when `far_only` is set.
+  struct Routes {
+    Transport* near;
+    Transport* far;
+    bool far_only;
+  };
+
+  Peers(Routes routes, Process self, int size, Bytes allowance)
+      : routes_(routes), self_(self), allowance_(allowance), peers_(size) {}
+  Peers(const Peers&) = delete;
+  Peers& operator=(const Peers&) = delete;
+  ~Peers();
+
+  Peer& operator[](Process process) {
+    Peer* peer = peers_[index_of(process)].get();
+    return peer != nullptr ? *peer : meet(process);
+  }
+
+  // Sends what fits now, and the rest from later polls.
+  void enqueue(Peer& peer, List<Outgoing, Outgoing>& queue, Outgoing& outgoing);
+  // Sends a packet that has no data of the user's.
+  void tell(Peer& peer, const Header& header, Terms terms = {});
+
+  // Called when an eager message from `peer` no longer needs buffering.
+  void repay(Peer& peer, Bytes cost) {
+    peer.owed += cost;
+    if (peer.owed * 4 > allowance_) [[unlikely]]
+      return_credit(peer);
+  }
+
+  [[nodiscard]] bool backlogged() const { return !backlog_.empty(); }
+  // True if any packet went.
+  bool flush();
+  [[nodiscard]] std::uint64_t packets_sent() const;
+
+ private:
+  [[gnu::noinline]] Peer& meet(Process process);
+  [[gnu::noinline]] void return_credit(Peer& peer);
+
+  Routes routes_;
+  Process self_;
+  Bytes allowance_;
+  std::vector<std::unique_ptr<Peer>> peers_;
+  List<Peer, Peer> backlog_;
+};
+
+}  // namespace belay::core

@@ -1,0 +1,81 @@
+// The packets that make up a message, and the flow control that chooses between them.
+//
+// An eager message is sent at once, and the receiver buffers it if no receive is posted. That takes
+// credit, which the receiver gives back as it consumes messages. Any other message is offered, and
+// its data follows when the receiver accepts. Offers need no credit, so envelopes always flow.
+module;
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+#include <vector>
+export module belay.message.protocol;
+export import belay.base.quantities;
+export import belay.registry.object;
+
+export namespace belay::core {
+
+enum class Packet : std::uint8_t {
+  eager,        // an envelope and the first bytes of its message
+  eager_rest,   // the next bytes of the last eager message
+  offer,        // an envelope and Terms
+  loose_offer,  // the same, for a message that lacked only credit: accept it early if the budget allows
+  accept,       // for the offer `subject`: Terms with the receiver's transfer and how much it wants
+  data,         // the next bytes of the receiver's transfer `subject`
+  credit,       // `subject` bytes of it
+  recall,       // asks to withdraw the offer `subject`
+  recalled,     // it is withdrawn
+};
+
+struct Terms {
+  std::uint64_t transfer = 0;
+  Bytes size = 0;
+};
+
+// Many real programs count on a standard send this large returning before its receive is posted.
+inline constexpr Bytes eager_limit = 64 * kib;
+
+// What buffering a message costs, with the memory of its envelope.
+constexpr Bytes cost_of(Bytes size) { return size + 256; }
+
+// A quarter of a rank's budget is shared out as credit among its peers; the rest is for loose offers.
+constexpr Bytes allowance(Bytes budget, int ranks) { return std::min(4 * mib, budget / 4 / ranks); }
+
+// The transfers in progress, by numbers that peers quote back. A number that is no longer, or never
+// was, in use finds nothing. Its low 32 bits alone are unique among the live ones.
+template <class T>
+class Transfers {
+ public:
+  std::uint64_t add(T& transfer) {
+    if (free_.empty()) {
+      free_.push_back(slots_.size());
+      slots_.emplace_back();
+    }
+    const std::uint32_t index = free_.back();
+    free_.pop_back();
+    slots_[index] = {std::uint64_t{++serial_} << 32 | index, transfer};
+    return slots_[index].number;
+  }
+
+  [[nodiscard]] T* find(std::uint64_t number) const {
+    const auto index = static_cast<std::uint32_t>(number);
+    return index < slots_.size() && slots_[index].number == number ? slots_[index].transfer.get() : nullptr;
+  }
+
+  Ref<T> remove(std::uint64_t number) {
+    const auto index = static_cast<std::uint32_t>(number);
+    free_.push_back(index);
+    return std::move(slots_[index].transfer);
+  }
+
+ private:
+  struct Slot {
+    std::uint64_t number = 0;
+    Ref<T> transfer;
+  };
+
+  std::vector<Slot> slots_;
+  std::vector<std::uint32_t> free_;
+  std::uint32_t serial_ = 0;
+};
+
+}  // namespace belay::core

@@ -1,0 +1,80 @@
+// The less usual things that happen to a receive.
+module;
+#include <algorithm>
+#include <cstddef>
+#include <new>
+#include <span>
+#include <string>
+module belay.message.receive;
+import belay.base.fail;
+
+namespace belay::core {
+
+void Receive::match_with_care(const Header& header, bool check_types) {
+  const Signature signature{header.signature};
+  const Bytes size = status_.bytes;
+  const auto sent = [&] {
+    const std::string tag = call_ == 0 ? text("tag {}, ", header.tag) : "";
+    return text("rank {} sent {} ({}{})", header.source, core::describe(signature, size), tag,
+                context()->describe());
+  };
+  try {
+    if (header.call != call_) {
+      status_.bytes = 0;
+      fail(ErrorClass::not_same,
+           "rank {} is in a different collective call on {}, or gave another root or operation.\n"
+           "All ranks must make the same collective calls in the same order.",
+           header.source, context()->describe());
+    }
+    if (landing_) {
+      status_.bytes = 0;
+      data_ = landing_->place(size, signature);
+      type_ = *data_.type;
+    }
+    status_.bytes = std::min(size, data_.bytes());
+    if (size > data_.bytes()) {
+      fail(
+          ErrorClass::truncate,
+          "{}, but this receive has room for only {}.\nGive it a larger buffer, or probe for the size first.",
+          sent(), core::describe(data_.signature(), data_.bytes()));
+    }
+    if (check_types && !data_.accepts(signature, size)) {
+      fail(ErrorClass::type,
+           "{}, but this receive expects {}.\nUse the same datatype on both sides, or MPI_BYTE to copy raw "
+           "bytes.",
+           sent(), core::describe(data_.signature(), data_.bytes()));
+    }
+  } catch (const Error& error) {
+    set_error(error);
+  } catch (const std::bad_alloc&) {
+    set_error(Error(ErrorClass::no_mem, text("{}, and there is no memory for it.", sent())));
+  }
+}
+
+void Receive::store_folded(Bytes offset, std::span<const std::byte> bytes) const {
+  const std::byte* other = fold_.other + offset;
+  fold_.kernel(fold_.message_on_left ? bytes.data() : other, fold_.message_on_left ? other : bytes.data(),
+               data_.first_byte() + offset, static_cast<Bytes>(bytes.size()) / fold_.width);
+}
+
+void Receive::cancel() {
+  if (!queued()) return;
+  queue_.remove(*this);
+  status_.cancelled = true;
+  complete();
+  release();
+}
+
+bool Receive::let_go() {
+  if (!done()) status_.bytes = 0;
+  cancel();
+  return true;
+}
+
+std::string Receive::describe() const {
+  return text("a message from {} with {} on {}",
+              envelope.source == any_source ? "any rank" : text("rank {}", envelope.source),
+              envelope.tag == any_tag ? "any tag" : text("tag {}", envelope.tag), context()->describe());
+}
+
+}  // namespace belay::core

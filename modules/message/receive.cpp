@@ -1,0 +1,67 @@
+// One receive: what it accepts, and how bytes reach its buffer.
+module;
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <utility>
+export module belay.message.receive;
+export import belay.message.landing;
+export import belay.message.matching;
+export import belay.message.request;
+export import belay.transport.transport;
+
+export namespace belay::core {
+
+// While it is posted, the queue owns it.
+class Receive final : public Request, public Posted {
+ public:
+  Receive(PostedQueue& queue, const Context& context, Address from, const Data& data, const Fold& fold)
+      : Request(&context), queue_(queue), data_(data), type_(*data.type), fold_(fold), call_(from.call) {
+    envelope = {channel_of(context, from.lane), from.rank, from.tag};
+  }
+
+  void set_landing(Ref<Landing> landing) { landing_ = std::move(landing); }
+
+  // Takes the message with this envelope. A mistake becomes the request's error, and the message is
+  // consumed all the same, so that its sender does not hang.
+  void match(const Header& header, Bytes size, bool check_types) {
+    const Signature signature{header.signature};
+    status_ = {.source = header.source, .tag = header.tag, .bytes = size};
+    if (landing_ || size > data_.bytes() || header.call != call_ ||
+        (check_types && !data_.accepts(signature, size))) [[unlikely]] {
+      match_with_care(header, check_types);
+    }
+  }
+
+  // How much of its message it has room for.
+  [[nodiscard]] Bytes wanted() const { return status_.bytes; }
+
+  void store(Bytes offset, std::span<const std::byte> bytes) {
+    const Bytes size = std::min(static_cast<Bytes>(bytes.size()), wanted() - offset);
+    if (size <= 0) return;
+    if (fold_.kernel != nullptr) {
+      store_folded(offset, bytes.first(size));
+    } else {
+      data_.unpack(offset, bytes.first(size));
+    }
+  }
+
+  void cancel() override;
+  bool let_go() override;
+  [[nodiscard]] std::string describe() const override;
+
+ private:
+  [[gnu::noinline]] void match_with_care(const Header& header, bool check_types);
+  void store_folded(Bytes offset, std::span<const std::byte> bytes) const;
+
+  PostedQueue& queue_;
+  Data data_;
+  Ref<const Datatype> type_;
+  Fold fold_;
+  Ref<Landing> landing_;
+  std::uint32_t call_;
+};
+
+}  // namespace belay::core

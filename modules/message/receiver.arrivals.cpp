@@ -1,0 +1,144 @@
+// Messages that come before their receive, or in several packets.
+module;
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <utility>
+module belay.message.receiver;
+
+namespace belay::core {
+
+Arrival::Arrival(Peer& peer, const Header& header, Bytes size, Stage stage)
+    : peer(peer), header(header), stage(stage), expected(size) {
+  envelope = {header.subject, header.source, header.tag};
+  status = {.source = header.source, .tag = header.tag, .bytes = size};
+}
+
+Arrival::~Arrival() { drop_buffer(); }
+
+void Arrival::make_buffer() {
+  if (status.bytes > 0) buffer = static_cast<std::byte*>(take_block(status.bytes));
+}
+
+void Arrival::drop_buffer() {
+  if (buffer != nullptr) return_block(std::exchange(buffer, nullptr), status.bytes);
+}
+
+bool Arrival::take(std::span<const std::byte> bytes) {
+  bytes = bytes.first(std::min<std::size_t>(bytes.size(), expected - received));
+  if (receive) {
+    receive->store(received, bytes);
+  } else if (!bytes.empty()) {
+    std::memcpy(buffer + received, bytes.data(), bytes.size());
+  }
+  received += static_cast<Bytes>(bytes.size());
+  if (received == expected && receive) receive->complete();
+  return received == expected;
+}
+
+Receiver::~Receiver() {
+  while (Posted* receive = posted_.oldest()) static_cast<Receive*>(receive)->cancel();
+  while (Unexpected* message = unexpected_.find_if([](const Unexpected&) { return true; }))
+    withdraw(*message);
+}
+
+Ref<Arrival> Receiver::withdraw(Unexpected& message) {
+  unexpected_.remove(message);
+  return Ref<Arrival>::adopt(static_cast<Arrival*>(&message));
+}
+
+Ref<Message> Receiver::claim(Envelope pattern) {
+  Unexpected* message = unexpected_.find(pattern);
+  return message == nullptr ? nullptr : withdraw(*message);
+}
+
+Ref<Request> Receiver::receive_claimed(Message& message, const Data& data) {
+  auto& arrival = static_cast<Arrival&>(message);
+  const Address from{.rank = message.status.source, .tag = message.status.tag, .call = arrival.header.call};
+  Ref<Receive> receive = prepare(*message.context, from, data);
+  deliver(arrival, *receive);
+  return receive;
+}
+
+void Receiver::deliver(Arrival& arrival, Receive& receive) {
+  receive.match(arrival.header, arrival.status.bytes, check_types_);
+  receive.store(0, {arrival.buffer, static_cast<std::size_t>(arrival.received)});
+  arrival.drop_buffer();
+  arrival.receive = receive;
+  switch (std::exchange(arrival.stage, Arrival::Stage::matched)) {
+    case Arrival::Stage::eager: peers_.repay(arrival.peer, cost_of(arrival.status.bytes)); break;
+    case Arrival::Stage::offered: accept(arrival, receive.wanted()); break;
+    default: budget_ += cost_of(arrival.status.bytes); accept_loose_offers();
+  }
+  if (arrival.received == arrival.expected) receive.complete();
+}
+
+void Receiver::accept(Arrival& arrival, Bytes size) {
+  arrival.Link<Loose>::unlink();
+  arrival.expected = size;
+  const Terms terms{.transfer = size > 0 ? transfers_.add(arrival) : 0, .size = size};
+  peers_.tell(arrival.peer, header_of(Packet::accept, arrival.offer), terms);
+}
+
+void Receiver::accept_loose_offers() {
+  while (!loose_offers_.empty() && cost_of(loose_offers_.first()->status.bytes) <= budget_) {
+    Arrival& arrival = *loose_offers_.first();
+    arrival.make_buffer();
+    arrival.stage = Arrival::Stage::borrowed;
+    budget_ -= cost_of(arrival.status.bytes);
+    accept(arrival, arrival.status.bytes);
+  }
+}
+
+void Receiver::hold_eager(Peer& peer, const Header& header, std::span<const std::byte> bytes,
+                          Receive* receive) {
+  const Ref<Arrival> arrival = make<Arrival>(peer, header, Bytes{header.size}, Arrival::Stage::eager);
+  if (receive != nullptr) {
+    deliver(*arrival, *receive);
+  } else {
+    arrival->make_buffer();
+    arrival->retain();
+    unexpected_.push(*arrival);
+  }
+  if (!arrival->take(bytes)) peer.arriving = arrival;
+}
+
+bool Receiver::on_eager_rest(Peer& peer, std::span<const std::byte> bytes) {
+  auto* arrival = static_cast<Arrival*>(peer.arriving.get());
+  if (arrival == nullptr || !arrival->take(bytes)) return true;
+  const bool served = static_cast<bool>(arrival->receive);
+  peer.arriving = nullptr;
+  return !served || !posted_.empty();
+}
+
+void Receiver::on_offer(Peer& peer, const Header& header, Terms terms) {
+  Ref<Arrival> arrival = make<Arrival>(peer, header, terms.size, Arrival::Stage::offered);
+  arrival->offer = terms.transfer;
+  if (const Ref<Receive> receive = take_posted(header)) {
+    deliver(*arrival, *receive);
+    return;
+  }
+  if (static_cast<Packet>(header.kind) == Packet::loose_offer) loose_offers_.push(*arrival);
+  unexpected_.push(*arrival.detach());
+  accept_loose_offers();
+}
+
+void Receiver::on_data(Peer& peer, std::uint64_t transfer, std::span<const std::byte> bytes) {
+  Arrival* arrival = transfers_.find(transfer);
+  if (arrival != nullptr && &arrival->peer == &peer && arrival->take(bytes)) transfers_.remove(transfer);
+}
+
+// An offer that has been accepted or claimed is past recall, and its sender hears of that instead.
+void Receiver::on_recall(Peer& peer, std::uint64_t offer) {
+  Unexpected* found = unexpected_.find_if([&](const Unexpected& message) {
+    const auto& arrival = static_cast<const Arrival&>(message);
+    return &arrival.peer == &peer && arrival.stage == Arrival::Stage::offered && arrival.offer == offer;
+  });
+  if (found == nullptr) return;
+  withdraw(*found);
+  peers_.tell(peer, header_of(Packet::recalled, offer));
+}
+
+}  // namespace belay::core

@@ -1,0 +1,109 @@
+// The receiving half of the protocols.
+module;
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+export module belay.message.receiver;
+export import belay.message.peers;
+export import belay.message.receive;
+
+namespace belay::core {
+
+struct Loose {};
+
+// A message that no receive has taken yet, or whose data is still coming.
+struct Arrival final : Message, Unexpected, Link<Loose> {
+  enum class Stage : std::uint8_t {
+    eager,     // buffered on its sender's credit
+    offered,   // its data is still with its sender
+    borrowed,  // accepted early, and buffered on the shared budget
+    matched,   // its data goes straight to `receive`
+  };
+
+  Arrival(Peer& peer, const Header& header, Bytes size, Stage stage);
+  ~Arrival() override;
+
+  void make_buffer();
+  void drop_buffer();
+  // True when the last bytes have come.
+  bool take(std::span<const std::byte> bytes);
+
+  Peer& peer;
+  Header header;
+  Stage stage;
+  std::uint64_t offer = 0;
+  Bytes expected;
+  Bytes received = 0;
+  std::byte* buffer = nullptr;
+  Ref<Receive> receive;
+};
+
+export class Receiver {
+ public:
+  Receiver(Peers& peers, Bytes shared_budget, bool check_types)
+      : peers_(peers), budget_(shared_budget), check_types_(check_types) {}
+  Receiver(const Receiver&) = delete;
+  Receiver& operator=(const Receiver&) = delete;
+  ~Receiver();
+
+  Ref<Receive> prepare(const Context& context, Address from, const Data& data, const Fold& fold = {}) {
+    return make<Receive>(posted_, context, from, data, fold);
+  }
+
+  void post(Receive& receive) {
+    if (Unexpected* waiting = unexpected_.find(receive.envelope)) {
+      deliver(*withdraw(*waiting), receive);
+    } else {
+      receive.retain();
+      posted_.push(receive);
+    }
+  }
+
+  const Message* probe(Envelope pattern) { return static_cast<Arrival*>(unexpected_.find(pattern)); }
+  Ref<Message> claim(Envelope pattern);
+  Ref<Request> receive_claimed(Message& message, const Data& data);
+
+  // False when the last posted receive has just been served. The caller's next message is better
+  // left in the transport than copied out as unexpected.
+  bool on_eager(Peer& peer, const Header& header, std::span<const std::byte> bytes) {
+    const Ref<Receive> receive = take_posted(header);
+    if (!receive || bytes.size() != header.size) {
+      hold_eager(peer, header, bytes, receive.get());
+      return true;
+    }
+    receive->match(header, header.size, check_types_);
+    receive->store(0, bytes);
+    receive->complete();
+    peers_.repay(peer, cost_of(header.size));
+    return !posted_.empty();
+  }
+  bool on_eager_rest(Peer& peer, std::span<const std::byte> bytes);
+  void on_offer(Peer& peer, const Header& header, Terms terms);
+  void on_data(Peer& peer, std::uint64_t transfer, std::span<const std::byte> bytes);
+  void on_recall(Peer& peer, std::uint64_t offer);
+
+ private:
+  Ref<Receive> take_posted(const Header& header) {
+    Posted* found = posted_.find({header.subject, header.source, header.tag});
+    if (found != nullptr) posted_.remove(*found);
+    return Ref<Receive>::adopt(static_cast<Receive*>(found));
+  }
+
+  [[gnu::noinline]] void hold_eager(Peer& peer, const Header& header, std::span<const std::byte> bytes,
+                                    Receive* receive);
+  [[gnu::noinline]] void deliver(Arrival& arrival, Receive& receive);
+  Ref<Arrival> withdraw(Unexpected& message);
+  void accept(Arrival& arrival, Bytes size);
+  void accept_loose_offers();
+
+  Peers& peers_;
+  Bytes budget_;  // what is left of it
+  bool check_types_;
+  PostedQueue posted_;
+  UnexpectedQueue unexpected_;
+  List<Arrival, Loose> loose_offers_;  // that wait for room in the budget
+  Transfers<Arrival> transfers_;
+};
+
+}  // namespace belay::core

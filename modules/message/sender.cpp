@@ -1,0 +1,79 @@
+// The sending half of the protocols.
+module;
+#include <cstdint>
+#include <memory>
+#include <string>
+export module belay.message.sender;
+export import belay.message.peers;
+import belay.message.matching;
+
+namespace belay::core {
+
+export class Sender;
+
+// A message that could not go at once. The queue that it is in, or the table of offers, owns it.
+class Send final : public Request, public Outgoing {
+ public:
+  Send(Sender& sender, Peer& peer, const Context& context, const Header& header, const Data& data, Rank to);
+
+  bool advance(Peer& peer) override;
+  void dequeued() override;
+  void cancel() override;
+  bool let_go() override;
+  [[nodiscard]] std::string describe() const override;
+
+ private:
+  friend Sender;
+  [[nodiscard]] bool offering() const;
+  void end_cancelled();
+
+  Sender& sender_;
+  Peer& peer_;
+  Header header_;  // of the next packet
+  Data data_;
+  Ref<const Datatype> type_;
+  Bytes sent_ = 0;
+  Bytes size_;  // that the receiver wants
+  std::uint64_t offer_ = 0;
+  Rank to_;
+  Tag tag_;
+  std::unique_ptr<std::byte[]> copy_;  // of the data, once the caller's buffer is let go
+};
+
+class Sender {
+ public:
+  explicit Sender(Peers& peers) : peers_(peers) {}
+
+  // Null if the whole message has gone.
+  Ref<Request> send(const Context& context, const Data& data, Address to, bool synchronous) {
+    const Group& group = to.lane == Lane::local ? context.group() : context.peers();
+    Peer& peer = peers_[group.process(to.rank)];
+    const Bytes size = data.bytes();
+    const Header header{.subject = channel_of(context, to.lane),
+                        .source = context.rank(),
+                        .tag = to.tag,
+                        .signature = static_cast<std::uint32_t>(data.signature()),
+                        .call = to.call,
+                        .kind = static_cast<std::uint8_t>(Packet::eager),
+                        .size = static_cast<std::uint32_t>(size)};
+    if (!synchronous && size <= peer.packet_size && cost_of(size) <= peer.credit && peer.ordered.empty() &&
+        peer.send(header, Payload{.data = &data, .size = size})) [[likely]] {
+      peer.credit -= cost_of(size);
+      return nullptr;
+    }
+    return start(make<Send>(*this, peer, context, header, data, to.rank), synchronous);
+  }
+
+  void on_accept(Peer& peer, std::uint64_t offer, Terms terms);
+  void on_recalled(Peer& peer, std::uint64_t offer);
+
+ private:
+  friend Send;
+  [[gnu::noinline]] Ref<Request> start(Ref<Send> send, bool synchronous);
+  Ref<Send> answered(const Peer& peer, std::uint64_t offer);
+
+  Peers& peers_;
+  Transfers<Send> offers_;
+};
+
+}  // namespace belay::core

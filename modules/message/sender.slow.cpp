@@ -1,0 +1,119 @@
+// Messages that take more than one packet, or must wait for room or for their receiver.
+module;
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+module belay.message.sender;
+import belay.base.fail;
+
+namespace belay::core {
+namespace {
+
+Packet kind_of(const Header& header) { return static_cast<Packet>(header.kind); }
+void set_kind(Header& header, Packet kind) { header.kind = static_cast<std::uint8_t>(kind); }
+
+}  // namespace
+
+Send::Send(Sender& sender, Peer& peer, const Context& context, const Header& header, const Data& data,
+           Rank to)
+    : Request(&context),
+      sender_(sender),
+      peer_(peer),
+      header_(header),
+      data_(data),
+      type_(*data.type),
+      size_(data.bytes()),
+      to_(to),
+      tag_(header.tag) {}
+
+bool Send::offering() const {
+  return kind_of(header_) == Packet::offer || kind_of(header_) == Packet::loose_offer;
+}
+
+bool Send::advance(Peer& peer) {
+  if (offering()) return peer.send(header_, Terms{.transfer = offer_, .size = size_});
+  do {
+    const Bytes size = std::min(size_ - sent_, peer.packet_size);
+    if (!peer.send(header_, Payload{.data = &data_, .offset = sent_, .size = size})) return false;
+    sent_ += size;
+    if (kind_of(header_) == Packet::eager) set_kind(header_, Packet::eager_rest);
+  } while (sent_ < size_);
+  return true;
+}
+
+void Send::dequeued() {
+  if (!offering()) complete();
+  release();
+}
+
+void Send::cancel() {
+  if (done()) return;
+  if (offering() && !linked()) {
+    sender_.peers_.tell(peer_, header_of(Packet::recall, offer_));
+  } else if (offering() || kind_of(header_) == Packet::eager) {  // the peer has heard nothing of it
+    if (offering()) sender_.offers_.remove(offer_);
+    if (!offering()) peer_.credit += cost_of(size_);
+    unlink();
+    end_cancelled();
+    release();
+  }
+}
+
+void Send::end_cancelled() {
+  status_.cancelled = true;
+  complete();
+}
+
+bool Send::let_go() {
+  if (done() || copy_) return true;
+  const auto size = static_cast<std::size_t>(size_);
+  copy_ = std::make_unique_for_overwrite<std::byte[]>(size);
+  data_.pack(sent_, std::span(copy_.get(), size).subspan(sent_));
+  data_ = raw_bytes(copy_.get(), size_);
+  return true;
+}
+
+std::string Send::describe() const {
+  return text("rank {} to receive {} bytes with tag {} on {}", to_, size_, tag_, context()->describe());
+}
+
+Ref<Request> Sender::start(Ref<Send> send, bool synchronous) {
+  Peer& peer = send->peer_;
+  const bool small = !synchronous && send->size_ <= eager_limit;
+  if (small && cost_of(send->size_) <= peer.credit) {
+    peer.credit -= cost_of(send->size_);
+  } else {
+    set_kind(send->header_, small ? Packet::loose_offer : Packet::offer);
+    send->offer_ = offers_.add(*send);
+  }
+  send->retain();
+  peers_.enqueue(peer, peer.ordered, *send);
+  if (send->done()) return nullptr;
+  return send;
+}
+
+Ref<Send> Sender::answered(const Peer& peer, std::uint64_t offer) {
+  const Send* send = offers_.find(offer);
+  return send != nullptr && &send->peer_ == &peer && !send->linked() ? offers_.remove(offer) : nullptr;
+}
+
+void Sender::on_accept(Peer& peer, std::uint64_t offer, Terms terms) {
+  Ref<Send> send = answered(peer, offer);
+  if (!send) return;
+  send->size_ = std::clamp<Bytes>(terms.size, 0, send->size_);
+  if (send->size_ == 0) {
+    send->complete();
+    return;
+  }
+  send->header_ = header_of(Packet::data, terms.transfer);
+  peers_.enqueue(peer, peer.bulk, *send.detach());
+}
+
+void Sender::on_recalled(Peer& peer, std::uint64_t offer) {
+  if (const Ref<Send> send = answered(peer, offer)) send->end_cancelled();
+}
+
+}  // namespace belay::core

@@ -1,0 +1,29 @@
+// Choosing the job and the transports of this process.
+module;
+#include <memory>
+#include <utility>
+#include <vector>
+module belay.message.start;
+import belay.job.alone;
+import belay.job.pmi;
+import belay.transport.fabric.packets;
+import belay.transport.shm.shared_memory;
+
+namespace belay::core {
+
+std::unique_ptr<Engine> start_engine(Lock& lock) {
+  Engine::Parts parts{.settings = Settings::from_environment(), .job = join_pmi_job()};
+  if (!parts.job) parts.job = std::make_unique<Alone>();
+  Job& job = *parts.job;
+
+  const auto host = std::make_shared<const Host>(job, shared_memory_size);
+  parts.crowded = host->crowded();
+  parts.near = open_shared_memory(host, job.place());
+  const bool one_host = std::cmp_equal(host->members().size(), job.place().size);
+  if (!one_host || parts.settings.fabric_only) {
+    parts.far = open_fabric(std::make_shared<Endpoint>(job, parts.settings, one_host), job.place());
+  }
+  return std::make_unique<Engine>(lock, std::move(parts));
+}
+
+}  // namespace belay::core

@@ -1,0 +1,252 @@
+// The calls into libfabric.
+module;
+#include <rdma/fabric.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+#include <rdma/fi_rma.h>
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <random>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+module belay.transport.fabric.endpoint;
+import belay.base.fail;
+import belay.base.system;
+import belay.transport.fabric.provider;
+
+namespace belay::core {
+namespace {
+
+// Some providers make progress that raises no event, such as retrying a connection.
+constexpr int longest_sleep_ms = 100;
+
+void* descriptor_of(const Region* region) { return region == nullptr ? nullptr : region->descriptor(); }
+
+}  // namespace
+
+struct Endpoint::State {
+  State(Job& job, const Settings& settings, bool one_host)
+      : job(job), addresses(job.place().size, FI_ADDR_NOTAVAIL) {
+    const SignalKeeper signals;
+    info = choose_provider(settings, one_host);
+    fabric = open_fabric_object<fid_fabric>(
+        "open a fabric", [&](auto out) { return libfabric().fabric(info->fabric_attr, out, nullptr); });
+    domain = open_fabric_object<fid_domain>(
+        "open a domain", [&](auto out) { return fi_domain(fabric.get(), info.get(), out, nullptr); });
+    fi_av_attr table{.type = info->domain_attr->av_type, .count = addresses.size()};
+    peers = open_fabric_object<fid_av>(
+        "open an address vector", [&](auto out) { return fi_av_open(domain.get(), &table, out, nullptr); });
+    open_completions();
+    endpoint = open_fabric_object<fid_ep>(
+        "open an endpoint", [&](auto out) { return fi_endpoint(domain.get(), info.get(), out, nullptr); });
+    check_fabric(fi_ep_bind(endpoint.get(), &peers->fid, 0), "bind an address vector");
+    check_fabric(fi_ep_bind(endpoint.get(), &completions->fid, FI_TRANSMIT | FI_RECV),
+                 "bind a completion queue");
+    check_fabric(fi_enable(endpoint.get()), "enable an endpoint");
+    std::size_t size = name.size();
+    check_fabric(fi_getname(&endpoint->fid, name.data(), &size), "name an endpoint");
+    name.resize(size);
+  }
+
+  // Not every provider has a descriptor to sleep on.
+  void open_completions() {
+    completions = open_fabric_object<fid_cq>("open a completion queue", [&](auto out) {
+      fi_cq_attr queue{.format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_FD};
+      if (fi_cq_open(domain.get(), &queue, out, nullptr) == 0) return 0;
+      queue.wait_obj = FI_WAIT_NONE;
+      return fi_cq_open(domain.get(), &queue, out, nullptr);
+    });
+    if (fi_control(&completions->fid, FI_GETWAIT, &alarm) != 0) alarm = -1;
+  }
+
+  [[nodiscard]] bool needs(int registration_mode) const {
+    return (info->domain_attr->mr_mode & registration_mode) != 0;
+  }
+
+  fi_addr_t address_of(Process peer) {
+    if (addresses[index_of(peer)] == FI_ADDR_NOTAVAIL) [[unlikely]]
+      insert(peer, job.get(peer, "endpoint"));
+    return addresses[index_of(peer)];
+  }
+
+  void insert(Process peer, std::string_view peer_name) {
+    std::string padded(peer_name);
+    padded.resize(longest_name + 1);
+    if (fi_av_insert(peers.get(), padded.data(), 1, &addresses[index_of(peer)], 0, nullptr) != 1) {
+      fail(ErrorClass::other, "libfabric refused the address of rank {}.", world_rank(peer));
+    }
+  }
+
+  [[nodiscard]] bool started(ssize_t result, Process peer) const {
+    if (result < 0 && result != -FI_EAGAIN && !closing) [[unlikely]]
+      check_fabric(result, text("reach rank {}", world_rank(peer)));
+    return result >= 0;
+  }
+
+  static constexpr std::size_t longest_name = 256;
+
+  Job& job;
+  FabricOwner<fi_info> info;
+  FabricOwner<fid_fabric> fabric;
+  FabricOwner<fid_domain> domain;
+  FabricOwner<fid_av> peers;
+  FabricOwner<fid_cq> completions;
+  FabricOwner<fid_ep> endpoint;
+  std::string name = std::string(longest_name, '\0');
+  std::vector<fi_addr_t> addresses;
+  std::mt19937_64 keys{unguessable_number()};
+  std::uint64_t token = 0;
+  int alarm = -1;
+  bool closing = false;
+};
+
+class Endpoint::Registration final : public Region {
+ public:
+  Registration(std::shared_ptr<Endpoint> owner, std::span<std::byte> bytes, std::uint64_t access)
+      : Region(bytes), owner_(std::move(owner)) {
+    State& state = *owner_->state_;
+    region_ = open_fabric_object<fid_mr>("register memory", [&](auto out) {
+      int result = -FI_ENOKEY;
+      while (result == -FI_ENOKEY) {  // the key is in use
+        const auto key = static_cast<std::uint32_t>(state.keys());
+        result = fi_mr_reg(state.domain.get(), bytes.data(), bytes.size(), access, 0, key, 0, out, nullptr);
+      }
+      return result;
+    });
+    if (state.needs(FI_MR_ENDPOINT)) {
+      check_fabric(fi_mr_bind(region_.get(), &state.endpoint->fid, 0), "bind memory to an endpoint");
+      check_fabric(fi_mr_enable(region_.get()), "enable registered memory");
+    }
+    descriptor_ = fi_mr_desc(region_.get());
+    start_ = {.address = state.needs(FI_MR_VIRT_ADDR) ? reinterpret_cast<std::uintptr_t>(bytes.data()) : 0,
+              .key = fi_mr_key(region_.get())};
+  }
+
+ private:
+  std::shared_ptr<Endpoint> owner_;
+  FabricOwner<fid_mr> region_;
+};
+
+Endpoint::Endpoint(Job& job, const Settings& settings, bool one_host)
+    : state_(std::make_unique<State>(job, settings, one_host)) {
+  const std::string provider = state_->info->fabric_attr->prov_name;
+  job.put("endpoint", state_->name);
+  if (job.place().self == Process{0}) job.put("fabric", text("{} {}", unguessable_number(), provider));
+  job.barrier();
+  const std::string agreed = job.get(Process{0}, "fabric");
+  state_->token = std::strtoull(agreed.c_str(), nullptr, 10);
+  if (const std::string first = agreed.substr(agreed.find(' ') + 1); first != provider) {
+    fail(ErrorClass::other,
+         "This host's best libfabric provider is {}, but that of rank 0 is {}.\n"
+         "Set BELAY_PROVIDER to one that every host has.",
+         provider, first);
+  }
+}
+
+Endpoint::~Endpoint() = default;
+
+std::uint64_t Endpoint::token() const { return state_->token; }
+const std::string& Endpoint::name() const { return state_->name; }
+Bytes Endpoint::largest_injection() const { return static_cast<Bytes>(state_->info->tx_attr->inject_size); }
+Bytes Endpoint::largest_transfer() const {
+  return static_cast<Bytes>(std::min<std::size_t>(state_->info->ep_attr->max_msg_size, 1024 * mib));
+}
+
+void Endpoint::introduce(Process peer, std::string_view name) {
+  if (state_->addresses[index_of(peer)] == FI_ADDR_NOTAVAIL) state_->insert(peer, name);
+}
+
+Ref<Region> Endpoint::register_memory(std::span<std::byte> bytes, Access access) {
+  const std::uint64_t remote = access == Access::remote ? FI_REMOTE_READ | FI_REMOTE_WRITE : 0;
+  return make<Registration>(shared_from_this(), bytes, FI_SEND | FI_RECV | FI_READ | FI_WRITE | remote);
+}
+
+Ref<Region> Endpoint::register_local(std::span<const std::byte> bytes) {
+  if (!state_->needs(FI_MR_LOCAL)) return nullptr;
+  return make<Registration>(shared_from_this(), std::span(const_cast<std::byte*>(bytes.data()), bytes.size()),
+                            FI_SEND | FI_WRITE);
+}
+
+void* Endpoint::context_of(Operation& operation, Process peer) {
+  operation.scratch_.operation = &operation;
+  operation.scratch_.peer = peer;
+  return &operation.scratch_;
+}
+
+bool Endpoint::inject(Process to, std::span<const std::byte> bytes) {
+  return state_->started(
+      fi_inject(state_->endpoint.get(), bytes.data(), bytes.size(), state_->address_of(to)), to);
+}
+
+bool Endpoint::send(Process to, std::span<const std::byte> bytes, const Region* region,
+                    Operation& operation) {
+  return state_->started(fi_send(state_->endpoint.get(), bytes.data(), bytes.size(), descriptor_of(region),
+                                 state_->address_of(to), context_of(operation, to)),
+                         to);
+}
+
+bool Endpoint::receive(std::span<std::byte> room, const Region* region, Operation& operation) {
+  const ssize_t result = fi_recv(state_->endpoint.get(), room.data(), room.size(), descriptor_of(region),
+                                 FI_ADDR_UNSPEC, context_of(operation, Process{-1}));
+  if (result != -FI_EAGAIN) check_fabric(result, "post a receive");
+  return result == 0;
+}
+
+bool Endpoint::write(Process to, std::span<const std::byte> bytes, const Region* region, Location target,
+                     std::uint32_t notice, Operation& operation) {
+  return state_->started(
+      fi_writedata(state_->endpoint.get(), bytes.data(), bytes.size(), descriptor_of(region), notice,
+                   state_->address_of(to), target.address, target.key, context_of(operation, to)),
+      to);
+}
+
+bool Endpoint::poll() {
+  std::array<fi_cq_data_entry, 16> entries;
+  const ssize_t count = fi_cq_read(state_->completions.get(), entries.data(), entries.size());
+  if (count == -FI_EAGAIN) return false;
+  if (count == -FI_EAVAIL) {
+    read_error();
+    return true;
+  }
+  check_fabric(count, "read its completions");
+  for (const fi_cq_data_entry& entry : std::span(entries).first(count)) {
+    if ((entry.flags & FI_REMOTE_WRITE) != 0) {
+      on_notice(static_cast<std::uint32_t>(entry.data));
+    } else {
+      static_cast<Operation::Scratch*>(entry.op_context)->operation->completed(static_cast<Bytes>(entry.len));
+    }
+  }
+  return count > 0;
+}
+
+// A receive fails when its message is too long or is cut short, and then counts as an empty one.
+void Endpoint::read_error() {
+  fi_cq_err_entry error{};
+  if (fi_cq_readerr(state_->completions.get(), &error, 0) != 1 || error.op_context == nullptr) return;
+  const auto& scratch = *static_cast<Operation::Scratch*>(error.op_context);
+  if (scratch.peer != Process{-1} && !state_->closing) {
+    fail(ErrorClass::proc_aborted, "The connection to rank {} is lost: {}.", world_rank(scratch.peer),
+         libfabric().strerror(error.err));
+  }
+  scratch.operation->completed(0);
+}
+
+Alarm Endpoint::before_sleep() {
+  if (state_->alarm < 0) return {.timeout_ms = 1};
+  fid* queue = &state_->completions->fid;
+  const bool quiet = fi_trywait(state_->fabric.get(), &queue, 1) == FI_SUCCESS;
+  return {.descriptor = state_->alarm, .timeout_ms = quiet ? longest_sleep_ms : 0};
+}
+
+void Endpoint::expect_disconnections() { state_->closing = true; }
+void Endpoint::stop() { state_->endpoint.reset(); }
+
+}  // namespace belay::core

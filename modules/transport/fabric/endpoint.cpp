@@ -1,0 +1,87 @@
+// This rank's one libfabric endpoint. Packets, registered memory and windows all share it.
+module;
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+export module belay.transport.fabric.endpoint;
+export import belay.base.settings;
+export import belay.job.job;
+export import belay.transport.transport;
+
+export namespace belay::core {
+
+// Something in flight. It stays where it is until it has completed, or the endpoint has stopped.
+class Operation {
+ public:
+  // `size` is that of a received message.
+  virtual void completed(Bytes size) = 0;
+
+ protected:
+  ~Operation() = default;
+
+ private:
+  friend class Endpoint;
+  struct Scratch {
+    std::array<void*, 8> provider{};  // an fi_context2
+    Operation* operation = nullptr;
+    Process peer{-1};
+  } scratch_;
+};
+
+class Endpoint : public std::enable_shared_from_this<Endpoint> {
+ public:
+  enum class Access { local, remote };
+
+  // Every rank of the job calls this.
+  Endpoint(Job& job, const Settings& settings, bool one_host);
+  Endpoint(const Endpoint&) = delete;
+  Endpoint& operator=(const Endpoint&) = delete;
+  ~Endpoint();
+
+  // A random number that only the ranks of this job know.
+  [[nodiscard]] std::uint64_t token() const;
+  [[nodiscard]] Bytes largest_transfer() const;
+  [[nodiscard]] Bytes largest_injection() const;
+
+  // A peer's name is fetched from the launcher on first use, unless that peer has introduced itself.
+  [[nodiscard]] const std::string& name() const;
+  void introduce(Process peer, std::string_view name);
+
+  // The key is random, unless the provider chooses it.
+  Ref<Region> register_memory(std::span<std::byte> bytes, Access access);
+  // Null where the provider needs no registration for the local side of an operation.
+  Ref<Region> register_local(std::span<const std::byte> bytes);
+
+  // Each gives false when there is no room now: poll, then retry. `region` holds the local bytes.
+  bool inject(Process to, std::span<const std::byte> bytes);
+  bool send(Process to, std::span<const std::byte> bytes, const Region* region, Operation& operation);
+  bool receive(std::span<std::byte> room, const Region* region, Operation& operation);
+  // The target's on_notice gets `notice` when the bytes are in place.
+  bool write(Process to, std::span<const std::byte> bytes, const Region* region, Location target,
+             std::uint32_t notice, Operation& operation);
+
+  // Runs the completions that are due. True if there were any.
+  bool poll();
+  std::function<void(std::uint32_t notice)> on_notice;
+
+  Alarm before_sleep();
+  void expect_disconnections();
+  // Abandons all operations. Regions may be dropped later, but nothing else may be done.
+  void stop();
+
+ private:
+  struct State;
+  class Registration;
+
+  static void* context_of(Operation& operation, Process peer);
+  [[gnu::noinline]] void read_error();
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace belay::core

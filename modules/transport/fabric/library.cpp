@@ -1,0 +1,96 @@
+// libfabric itself, loaded when a job first needs it, and the owners of its objects.
+module;
+#include <dlfcn.h>
+#include <rdma/fabric.h>
+#include <array>
+#include <csignal>
+#include <memory>
+#include <string_view>
+export module belay.transport.fabric.library;
+import belay.base.fail;
+
+namespace belay::core {
+
+// libfabric, its providers and the libraries that they link take over signals such as SIGSEGV as they
+// start. This puts the program's handlers back.
+export class SignalKeeper {
+ public:
+  SignalKeeper() {
+    for (int signal = 1; signal < standard_signals; ++signal) ::sigaction(signal, nullptr, &actions_[signal]);
+  }
+  SignalKeeper(const SignalKeeper&) = delete;
+  SignalKeeper& operator=(const SignalKeeper&) = delete;
+  ~SignalKeeper() {
+    for (int signal = 1; signal < standard_signals; ++signal) ::sigaction(signal, &actions_[signal], nullptr);
+  }
+
+ private:
+  static constexpr int standard_signals = 32;
+  std::array<struct sigaction, standard_signals> actions_{};
+};
+
+// These are all the functions that it exports. The rest are reached through its objects.
+export struct Libfabric {
+  decltype(&fi_getinfo) getinfo;
+  decltype(&fi_dupinfo) dupinfo;
+  decltype(&fi_freeinfo) freeinfo;
+  decltype(&fi_fabric) fabric;
+  const char* (*strerror)(int);
+};
+
+template <class Function>
+void find_symbol(void* library, Function& function, const char* name) {
+  function = reinterpret_cast<Function>(::dlsym(library, name));
+  if (function == nullptr) fail(ErrorClass::other, "The installed libfabric has no {}.", name);
+}
+
+Libfabric load_libfabric() {
+  void* library = ::dlopen("libfabric.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) {
+    fail(ErrorClass::other,
+         "This job needs libfabric, which could not be loaded: {}.\nInstall it (libfabric1 on Debian).",
+         static_cast<const char*>(::dlerror()));
+  }
+  Libfabric functions{};
+  find_symbol(library, functions.getinfo, "fi_getinfo");
+  find_symbol(library, functions.dupinfo, "fi_dupinfo");
+  find_symbol(library, functions.freeinfo, "fi_freeinfo");
+  find_symbol(library, functions.fabric, "fi_fabric");
+  find_symbol(library, functions.strerror, "fi_strerror");
+  return functions;
+}
+
+export const Libfabric& libfabric() {
+  static const Libfabric functions = load_libfabric();
+  return functions;
+}
+
+// `action` completes "libfabric could not ...".
+export void check_fabric(long result, std::string_view action) {
+  if (result >= 0) return;
+  fail(result == -ENOMEM ? ErrorClass::no_mem : ErrorClass::other, "libfabric could not {}: {}.", action,
+       libfabric().strerror(static_cast<int>(-result)));
+}
+
+export void close_fabric_object(fid& object) { object.ops->close(&object); }
+
+export struct FabricCloser {
+  void operator()(fi_info* info) const { libfabric().freeinfo(info); }
+  template <class T>
+  void operator()(T* object) const {
+    close_fabric_object(object->fid);
+  }
+};
+
+export template <class T>
+using FabricOwner = std::unique_ptr<T, FabricCloser>;
+
+// `open` is a call of libfabric that gives an object through its argument.
+export template <class T, class Open>
+FabricOwner<T> open_fabric_object(std::string_view action, Open open) {
+  T* object = nullptr;
+  check_fabric(open(&object), action);
+  return FabricOwner<T>(object);
+}
+
+}  // namespace belay::core

@@ -1,0 +1,12 @@
+// The transport between hosts.
+module;
+#include <memory>
+export module belay.transport.fabric.packets;
+export import belay.transport.fabric.endpoint;
+
+export namespace belay::core {
+
+// The endpoint stops when the transport ends.
+std::unique_ptr<Transport> open_fabric(std::shared_ptr<Endpoint> endpoint, const Job::Place& place);
+
+}  // namespace belay::core

@@ -1,0 +1,138 @@
+// The packets from one rank to another, in shared memory. Each packet has a cell of one cache line,
+// whose stamp is the flag that the reader polls. A small payload is in the cell too, so it costs one
+// cache miss; a larger one goes in a ring of bytes beside the cells. Every line has one writer, and
+// nothing here is an atomic read-modify-write.
+module;
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <utility>
+export module belay.transport.shm.ring;
+export import belay.base.mapping;
+export import belay.transport.transport;
+
+namespace belay::core {
+
+constexpr std::uint32_t cell_count = 256;
+constexpr std::uint32_t inline_size = cache_line - sizeof(Header);
+// A frame is the lap on which its cell was written, above the size of the payload.
+constexpr int lap_shift = 24;
+
+struct alignas(cache_line) Cell {
+  Header header;
+  std::byte payload[inline_size];
+};
+
+// Both count from the start of the job, and wrap.
+struct alignas(std::uint64_t) Position {
+  std::uint32_t cells = 0;
+  std::uint32_t bytes = 0;
+};
+
+// Processors fetch lines in pairs, so fields that change at different rates are two lines apart.
+struct Channel {
+  alignas(2 * cache_line) std::atomic<bool> watched;
+  alignas(2 * cache_line) std::atomic<Position> consumed;
+  alignas(2 * cache_line) Cell cells[cell_count];
+};
+
+// The ring of bytes starts here, and its size is a power of two.
+export inline constexpr Bytes ring_offset = mapping_unit;
+static_assert(sizeof(Channel) <= ring_offset);
+
+class RingEnd {
+ protected:
+  explicit RingEnd(Mapping memory)
+      : channel_(memory.as<Channel>()),
+        ring_(memory.as<std::byte>(ring_offset)),
+        ring_size_(memory.bytes().size() - ring_offset),
+        memory_(std::move(memory)) {}
+
+  [[nodiscard]] Cell& cell() const { return channel_->cells[at_.cells % cell_count]; }
+  [[nodiscard]] std::uint32_t lap() const { return (at_.cells / cell_count + 1) & 0xff; }
+
+  // Where the next payload starts. One that would cross the end of the ring starts at its beginning.
+  [[nodiscard]] std::uint32_t start_for(std::uint32_t size) const {
+    const std::uint32_t left = ring_size_ - (at_.bytes & (ring_size_ - 1));
+    return size <= left ? at_.bytes : at_.bytes + left;
+  }
+  [[nodiscard]] std::byte* in_ring(std::uint32_t position) const {
+    return ring_ + (position & (ring_size_ - 1));
+  }
+
+  Channel* channel_;
+  std::byte* ring_;
+  std::uint32_t ring_size_;
+  Position at_;
+  Mapping memory_;
+};
+
+export class RingWriter : RingEnd {
+ public:
+  explicit RingWriter(Mapping memory) : RingEnd(std::move(memory)) {}
+
+  // Whether the reader polls this ring. If not, the writer must knock.
+  [[nodiscard]] bool watched() const { return channel_->watched.load(std::memory_order_relaxed); }
+
+  // False if the ring is full.
+  bool write(const Header& header, Payload payload) {
+    const auto size = static_cast<std::uint32_t>(payload.size);
+    Cell& next = cell();
+    std::byte* target = next.payload;
+    Position end{at_.cells + 1, at_.bytes};
+    if (size > inline_size) {
+      const std::uint32_t start = start_for(size);
+      target = in_ring(start);
+      end.bytes = start + round_up(size, cache_line);
+    }
+    if (!fits(end)) [[unlikely]] {
+      consumed_ = channel_->consumed.load(std::memory_order_acquire);
+      if (!fits(end)) return false;
+    }
+    if (size > 0) payload.data->pack(payload.offset, {target, size});
+    std::memcpy(static_cast<void*>(&next.header), &header, offsetof(Header, frame));
+    std::atomic_ref(next.header.frame).store(lap() << lap_shift | size, std::memory_order_release);
+    at_ = end;
+    return true;
+  }
+
+ private:
+  [[nodiscard]] bool fits(Position end) const {
+    return end.cells - consumed_.cells <= cell_count && end.bytes - consumed_.bytes <= ring_size_;
+  }
+
+  Position consumed_;  // as last read: the reader's line is fetched only when the ring looks full
+};
+
+export class RingReader : RingEnd {
+ public:
+  explicit RingReader(Mapping memory) : RingEnd(std::move(memory)) {}
+
+  [[nodiscard]] bool watched() const { return channel_->watched.load(std::memory_order_relaxed); }
+  void set_watched(bool watched) { channel_->watched.store(watched, std::memory_order_relaxed); }
+
+  [[nodiscard]] bool ready() const {
+    return std::atomic_ref(cell().header.frame).load(std::memory_order_acquire) >> lap_shift == lap();
+  }
+
+  // Hands the packet that is ready to `sink`, and passes on its answer.
+  bool read(Process from, Sink& sink) {
+    const Cell& next = cell();
+    const std::uint32_t size = next.header.frame & ((1U << lap_shift) - 1);
+    const std::byte* source = next.payload;
+    Position end{at_.cells + 1, at_.bytes};
+    if (size > inline_size) {
+      const std::uint32_t start = start_for(size);
+      source = in_ring(start);
+      end.bytes = start + round_up(size, cache_line);
+    }
+    const bool more = sink.deliver(from, next.header, {source, size});
+    at_ = end;
+    channel_->consumed.store(end, std::memory_order_release);
+    return more;
+  }
+};
+
+}  // namespace belay::core

@@ -1,0 +1,183 @@
+// A board for each rank and a ring for each ordered pair, mapped on first contact.
+//
+// No wake-up is lost, because each side stores, fences and then loads what the other stored: a writer
+// publishes a packet and reads `watched` and `presence`; a reader changes one of those and reads the ring.
+module;
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+module belay.transport.shm.shared_memory;
+import belay.base.fail;
+import belay.base.fence;
+import belay.transport.shm.board;
+import belay.transport.shm.ring;
+
+namespace belay::core {
+namespace {
+
+// Large enough to hide the cost of a packet, and small enough that the reader soon has work.
+constexpr Bytes largest_packet = 16 * kib;
+
+// A deep ring keeps both cores copying, but a rank that hears from everyone should not fill memory.
+Bytes ring_size(int ranks) {
+  const auto share = static_cast<Bytes>(std::bit_floor(static_cast<std::uint64_t>(4 * mib / ranks)));
+  return std::clamp(share, 4 * largest_packet, 32 * largest_packet);
+}
+
+Bytes boards_size(int ranks) { return round_up(ranks * static_cast<Bytes>(sizeof(Board)), mapping_unit); }
+Bytes channel_size(int ranks) { return ring_offset + ring_size(ranks); }
+
+// One busy peer must not keep the others, or the caller, waiting for long.
+constexpr int packets_per_turn = 64;
+// Dropping silent rings costs a heavy fence, so it waits until polling them has cost far more.
+constexpr std::uint32_t polls_per_sweep = 1U << 16;
+constexpr std::size_t rings_always_watched = 2;
+
+struct Outlet {
+  RingWriter ring;
+  Board& board;
+};
+
+struct Inlet {
+  RingReader ring;
+  Board& board;
+  Process process;
+  bool heard = false;  // since the last sweep
+};
+
+class SharedMemory final : public Transport {
+ public:
+  SharedMemory(std::shared_ptr<const Host> host, const Job::Place& place)
+      : host_(std::move(host)),
+        seats_(static_cast<int>(host_->members().size())),
+        seat_(host_->seat_of(place.self).value_or(0)),
+        boards_(host_->file(), 0, boards_size(seats_)),
+        own_(board(seat_)),
+        doorbell_(own_),
+        outlets_(place.size),
+        inlets_(seats_) {
+    enable_light_fences();
+  }
+
+  [[nodiscard]] bool reaches(Process peer) const override { return host_->seat_of(peer).has_value(); }
+  [[nodiscard]] Bytes packet_size() const override { return largest_packet; }
+
+  bool send(Process to, const Header& header, Payload payload) override {
+    Outlet* outlet = outlets_[index_of(to)].get();
+    if (outlet == nullptr) [[unlikely]]
+      outlet = connect(to);
+    if (!outlet->ring.write(header, payload)) return false;
+    light_fence();
+    if (!outlet->ring.watched()) [[unlikely]]
+      outlet->board.knock(seat_);
+    if (outlet->board.presence.load() != Presence::awake) [[unlikely]]
+      doorbell_.wake(outlet->board);
+    return true;
+  }
+
+  bool poll(Sink& sink) override {
+    if (own_.knocked.load(std::memory_order_relaxed)) [[unlikely]]
+      answer_knocks();
+    if (++polls_ % polls_per_sweep == 0) [[unlikely]]
+      drop_silent_rings();
+    bool busy = false;
+    for (Inlet* inlet : watched_) {
+      if (!inlet->ring.ready()) continue;
+      busy = inlet->heard = true;
+      int turn = packets_per_turn;
+      while (inlet->ring.read(inlet->process, sink) && --turn > 0 && inlet->ring.ready()) {
+      }
+      light_fence();
+      if (inlet->board.presence.load() == Presence::asleep_for_room) [[unlikely]]
+        doorbell_.wake(inlet->board);
+    }
+    return busy;
+  }
+
+  Alarm before_sleep(const Stall& stall) override {
+    own_.waiting_for[stall.waiting_for.copy(own_.waiting_for.data(), own_.waiting_for.size() - 1)] = '\0';
+    own_.packets_sent.store(stall.packets_sent);
+    own_.packets_received.store(stall.packets_received);
+    own_.presence.store(stall.needs_room ? Presence::asleep_for_room : Presence::asleep);
+    heavy_fence();
+    return {.descriptor = doorbell_.descriptor()};
+  }
+
+  void after_sleep() override {
+    own_.presence.store(Presence::awake);
+    doorbell_.silence();
+  }
+
+ private:
+  [[nodiscard]] Board& board(int seat) const { return boards_.as<Board>()[seat]; }
+
+  [[nodiscard]] Mapping channel(int writer, int reader) const {
+    const Bytes index = Bytes{reader} * seats_ + writer;
+    return {host_->file(), boards_size(seats_) + index * channel_size(seats_), channel_size(seats_)};
+  }
+
+  [[gnu::noinline]] Outlet* connect(Process to) {
+    const int seat = host_->seat_of(to).value_or(0);
+    outlets_[index_of(to)].reset(new Outlet{RingWriter(channel(seat_, seat)), board(seat)});
+    return outlets_[index_of(to)].get();
+  }
+
+  [[gnu::noinline]] void answer_knocks() {
+    own_.answer_knocks(seats_, [this](int seat) {
+      std::unique_ptr<Inlet>& inlet = inlets_[seat];
+      if (!inlet)
+        inlet.reset(new Inlet{RingReader(channel(seat, seat_)), board(seat), host_->members()[seat]});
+      if (inlet->ring.watched()) return;
+      inlet->ring.set_watched(true);
+      inlet->heard = true;
+      watched_.push_back(inlet.get());
+    });
+  }
+
+  // Keeps the cost of a poll independent of the number of silent peers.
+  [[gnu::noinline]] void drop_silent_rings() {
+    if (watched_.size() <= rings_always_watched) return;
+    bool dropping = false;
+    for (Inlet* inlet : watched_) {
+      if (std::exchange(inlet->heard, false)) continue;
+      inlet->ring.set_watched(false);
+      dropping = true;
+    }
+    if (!dropping) return;
+    heavy_fence();
+    for (Inlet* inlet : watched_) {
+      if (inlet->ring.ready()) inlet->ring.set_watched(true);  // its writer may not have knocked
+    }
+    std::erase_if(watched_, [](const Inlet* inlet) { return !inlet->ring.watched(); });
+  }
+
+  std::shared_ptr<const Host> host_;
+  int seats_;
+  int seat_;
+  Mapping boards_;
+  Board& own_;
+  Doorbell doorbell_;
+  std::vector<std::unique_ptr<Outlet>> outlets_;  // by process
+  std::vector<std::unique_ptr<Inlet>> inlets_;    // by seat
+  std::vector<Inlet*> watched_;
+  std::uint32_t polls_ = 0;
+};
+
+}  // namespace
+
+Bytes shared_memory_size(int ranks) {
+  if (ranks > most_ranks_on_a_host) {
+    fail(ErrorClass::other, "This host has {} ranks, and the limit is {}.", ranks, most_ranks_on_a_host);
+  }
+  return boards_size(ranks) + Bytes{ranks} * ranks * channel_size(ranks);
+}
+
+std::unique_ptr<Transport> open_shared_memory(std::shared_ptr<const Host> host, const Job::Place& place) {
+  return std::make_unique<SharedMemory>(std::move(host), place);
+}
+
+}  // namespace belay::core
