@@ -7,6 +7,7 @@ module;
 #include <utility>
 export module belay.comm.hints;
 export import belay.comm.communicator;
+import belay.comm.surroundings;
 
 namespace belay::core {
 
@@ -32,7 +33,7 @@ export void take_hints(Communicator& communicator, const Info& given) {
 export Ref<Info> hints_in_use(const Communicator& communicator) {
   auto hints = make<Info>();
   for (const std::string_view key : assertions) hints->set(key, "false");
-  hints->set("mpi_memory_alloc_kinds", "mpi,system");
+  hints->set("mpi_memory_alloc_kinds", memory_kinds);
   if (communicator.hints) hints->merge(*communicator.hints);
   return hints;
 }
