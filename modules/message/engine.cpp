@@ -35,6 +35,8 @@ class Engine {
   [[nodiscard]] const Job::Place& place() const;
   [[nodiscard]] bool shares_host(Process process) const;
   [[nodiscard]] bool crowded() const;
+  // Whether the whole job is on this host.
+  [[nodiscard]] bool one_host() const;
   // One that no rank of the job has made or will make.
   ContextId new_context_id();
 

@@ -50,7 +50,9 @@ struct Engine::State final : Sink {
               place.size, credit),
         sender(peers),
         receiver(peers, parts.settings.unexpected_budget - credit * place.size, parts.settings.type_check),
-        dormitory(lock) {}
+        dormitory(lock) {
+    for (int rank = 0; one_host && rank < place.size; ++rank) one_host = parts.near->reaches(Process{rank});
+  }
 
   bool deliver(Process from, const Header& header, std::span<const std::byte> payload) override {
     ++packets_received;
@@ -120,6 +122,7 @@ struct Engine::State final : Sink {
   std::uint64_t contexts_made = 0;
   std::uint64_t packets_received = 0;
   unsigned calls_without_poll = 0;
+  bool one_host = true;
   bool finishing = false;
 };
 
@@ -130,6 +133,7 @@ const Settings& Engine::settings() const { return state_->parts.settings; }
 const Job::Place& Engine::place() const { return state_->place; }
 bool Engine::shares_host(Process process) const { return state_->parts.near->reaches(process); }
 bool Engine::crowded() const { return state_->parts.crowded; }
+bool Engine::one_host() const { return state_->one_host; }
 Continuation::Queue& Engine::ready() { return state_->ready; }
 Ref<Request> Engine::finished() { return state_->finished; }
 

@@ -28,7 +28,7 @@ class Receive final : public Request, public Posted {
   // consumed all the same, so that its sender does not hang.
   void match(const Header& header, Bytes size, bool check_types) {
     const Signature signature{header.signature};
-    status_ = {.source = header.source, .tag = header.tag, .bytes = size};
+    status_ = {.source = header.source, .tag = header.tag, .bytes = size, .call = header.call};
     if (landing_ || size > data_.bytes() || header.call != call_ ||
         (check_types && !data_.accepts(signature, size))) [[unlikely]] {
       match_with_care(header, check_types);

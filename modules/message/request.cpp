@@ -1,5 +1,6 @@
 // An operation in progress. The engine owns it until it is done, so dropping one is always safe.
 module;
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
@@ -15,6 +16,7 @@ struct Status {
   Tag tag = any_tag;
   Bytes bytes = 0;
   bool cancelled = false;
+  std::uint32_t call = 0;  // the Address::call of its sender
 };
 
 // Work that follows some requests. It joins `ready` when the last of them is done, and the engine
