@@ -164,16 +164,20 @@ class Job {
       throw Failure(
           exit_failure,
           name(rank) + " exited without calling MPI_Finalize. Every rank must call it before it ends.");
-    } else if (stage == Stage::not_started) {
-      absent_rank_ = rank;
     }
+    if (!absent_rank_ || stage == Stage::not_started) absent_rank_ = rank;
   }
 
   // A program that never uses MPI, such as hostname, may end whenever it likes.
   void check_absent_rank() const {
-    if (!absent_rank_ || !pmi_.in_use()) return;
-    throw Failure(exit_failure,
-                  name(*absent_rank_) + " exited without calling MPI_Init, but other ranks wait for it.");
+    if (!absent_rank_) return;
+    const std::string rank = name(*absent_rank_);
+    if (pmi_.stage(*absent_rank_) == Stage::not_started && pmi_.in_use()) {
+      throw Failure(exit_failure, rank + " exited without calling MPI_Init, but other ranks wait for it.");
+    }
+    if (pmi_.barrier_waits()) {
+      throw Failure(exit_failure, rank + " has exited, but other ranks wait for it to start MPI again.");
+    }
   }
 
   // The signal is left pending, which is how the sinks know not to wait for a stalled reader.

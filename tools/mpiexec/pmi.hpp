@@ -38,6 +38,7 @@ class PmiServer {
 
   [[nodiscard]] Stage stage(int rank) const { return clients_[rank].stage; }
   [[nodiscard]] bool in_use() const { return in_use_; }
+  [[nodiscard]] bool barrier_waits() const { return in_barrier_ > 0; }
 
  private:
   static constexpr size_t longest_request = 2048;
