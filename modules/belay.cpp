@@ -1,0 +1,5 @@
+// Belay's C++ interface. Users compile these interfaces with their own flags, so all that this module
+// reaches needs only the standard library, and calls the engine through plain functions of the library.
+export module belay;
+export import belay.api.comm;
+export import belay.api.run;
