@@ -42,3 +42,5 @@ foreach suite : suites['ranks']
     endforeach
   endforeach
 endforeach
+
+subdir('tools')

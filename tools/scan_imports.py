@@ -3,6 +3,9 @@
 
 Prints `path:exported module:imported modules` for each C++ source, with every interface before
 its importers. Refuses a module whose name is not its path, and an import that points up the layers.
+
+With --public, prints `module:path` for only the interfaces that `import belay;` reaches. Users compile
+these, so it refuses one that includes anything but the standard library.
 """
 
 import re
@@ -29,6 +32,7 @@ LAYERS = [
 ]
 
 DECLARATION = re.compile(r"^(export )?(module|import) ([\w.]+);", re.MULTILINE)
+OTHER_HEADER = re.compile(r"^#include (?!<\w+>)(.*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,19 @@ def check(unit: Unit, interfaces: dict[str, Unit]) -> None:
             sys.exit(f"{unit.path}: importing {name} does not point down the layers")
 
 
+def reached_from(name: str, interfaces: dict[str, Unit]) -> set[str]:
+    return {name}.union(*(reached_from(imported, interfaces) for imported in interfaces[name].imports))
+
+
+def print_public(root: Path, ordered: list[Unit], public: set[str]) -> None:
+    for unit in ordered:
+        if unit.exports not in public:
+            continue
+        if header := OTHER_HEADER.search((root / unit.path).read_text(encoding="utf-8")):
+            sys.exit(f"{unit.path}: `import belay;` reaches it, so it must not include {header[1]}")
+        print(f"{unit.exports}:{unit.path.relative_to('modules')}")
+
+
 def main() -> None:
     root = Path(sys.argv[1])
     paths = sorted(path.relative_to(root) for folder in FOLDERS for path in (root / folder).rglob("*.cpp"))
@@ -83,10 +100,14 @@ def main() -> None:
         check(unit, interfaces)
     graph = {path: [interfaces[name].path for name in unit.imports] for path, unit in units.items()}
     try:
-        for path in TopologicalSorter(graph).static_order():
-            print(f"{path}:{units[path].exports}:{' '.join(units[path].imports)}")
+        ordered = [units[path] for path in TopologicalSorter(graph).static_order()]
     except CycleError as error:
         sys.exit("these files import each other: " + " -> ".join(map(str, error.args[1])))
+    if "--public" in sys.argv:
+        print_public(root, ordered, reached_from("belay", interfaces))
+        return
+    for unit in ordered:
+        print(f"{unit.path}:{unit.exports}:{' '.join(unit.imports)}")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,30 @@
+# The programs that users run: the launcher, the wrappers, the examples and the benchmark.
+
+test('launcher', python, args: [files('launcher.py'), mpiexec], suite: 'tools', timeout: 120)
+# A program that the wrappers build could not load a library that needs a sanitizer.
+if get_option('b_sanitize') == 'none'
+  test('installation', python, suite: 'tools', timeout: 240, priority: 1, depends: [libmpi, mpiexec],
+       args: [files('installation.py'), meson.project_build_root(), get_option('prefix')])
+endif
+
+# Each example and each case of the benchmark checks its own results.
+foreach path, imports : imports_of
+  if path.startswith('docs/examples/')
+    example = executable(fs.stem(path), meson.project_source_root() / path, override_options: ['b_lto=false'],
+                         dependencies: [imports, mpi])
+    foreach transport : ['auto', 'fabric']
+      test('@0@-@1@'.format(fs.stem(path), transport), mpiexec, suite: 'tools', timeout: 60,
+           args: ['-n', '4', '--transport', transport, example])
+    endforeach
+  endif
+endforeach
+
+benchmark_sources = []
+foreach name : ['main', 'harness', 'messages', 'datatypes', 'matching', 'collectives', 'windows', 'objects']
+  benchmark_sources += meson.project_source_root() / 'tools/benchmark' / name + '.cpp'
+endforeach
+benchmark_program = executable('benchmark_cases', benchmark_sources, dependencies: mpi,
+                               override_options: quickly + ['b_lto=false'])
+foreach group : ['threads', 'datatypes', 'matching', 'collectives', 'windows', 'objects']
+  test('benchmark-' + group, mpiexec, args: ['-n', '2', benchmark_program, group], suite: 'tools', timeout: 60)
+endforeach

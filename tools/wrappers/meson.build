@@ -1,0 +1,12 @@
+# An installed wrapper finds each folder by its path from the wrapper's own.
+folders = {}
+foreach key, folder : {'includedir': get_option('includedir'), 'libdir': get_option('libdir'),
+                       'modulesdir': shared_folder / 'modules', 'scriptsdir': shared_folder}
+  folders += {key: run_command('realpath', '-ms', '--relative-to', get_option('prefix') / get_option('bindir'),
+                               get_option('prefix') / folder, check: true).stdout().strip()}
+endforeach
+foreach name, values : wrappers
+  configure_file(input: 'wrapper.in', output: name, configuration: values + folders,
+                 install_dir: get_option('bindir'))
+endforeach
+install_symlink('mpic++', pointing_to: 'mpicxx', install_dir: get_option('bindir'))
