@@ -3,10 +3,11 @@ module;
 #include <mpi.h>
 #include <ctime>
 #include <string>
-#include <utility>
+#include <vector>
 export module belay.abi.environment;
 import belay.abi;
 import belay.base.system;
+import belay.comm.hardware;
 import belay.comm.surroundings;
 
 namespace belay::abi {
@@ -74,19 +75,13 @@ double wtick() {
 }
 
 std::string get_processor_name() { return host_name(); }
-std::pair<int, int> get_version() { return {MPI_VERSION, MPI_SUBVERSION}; }
-std::pair<int, int> abi_get_version() { return {MPI_ABI_VERSION, MPI_ABI_SUBVERSION}; }
 
-std::string get_library_version() {
-  return text("Belay {}: MPI {}.{}, standard ABI {}.{}", BELAY_VERSION, MPI_VERSION, MPI_SUBVERSION,
-              MPI_ABI_VERSION, MPI_ABI_SUBVERSION);
-}
-
-Ref<Info> abi_get_info() {
+// For each type of resource, whether the process is bound within one of them.
+Ref<Info> get_hw_resource_info() {
   auto info = make<Info>();
-  info->set("mpi_aint_size", text("{}", sizeof(MPI_Aint)));
-  info->set("mpi_count_size", text("{}", sizeof(MPI_Count)));
-  info->set("mpi_offset_size", text("{}", sizeof(MPI_Offset)));
+  for (const Resource& resource : bound_resources()) {
+    info->set(resource.type, resource.instance != undefined ? "true" : "false");
+  }
   return info;
 }
 

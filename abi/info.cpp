@@ -34,7 +34,7 @@ Ref<Info> info_create_env(int argc, char** argv) {
   const bool given = kind::natural::in("argc", argc) > 0 && argv != nullptr;
   const auto words =
       given ? std::vector<std::string>(argv, std::find(argv, argv + argc, nullptr)) : own_command_line();
-  return launch_info(words, runtime().engine());
+  return launch_info(words);
 }
 
 Ref<Info> info_dup(const Info& info) { return info.copy(); }

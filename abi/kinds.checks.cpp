@@ -49,11 +49,8 @@ Held<Datatype> kind::datatype::inout(const char* name, void* variable) {
 }
 
 Info& kind::info::in(const char* name, const void* handle) {
-  // It says more once the engine has started, so each use brings it up to date.
-  if (handle == MPI_INFO_ENV) {
-    if (registry().find<Info>(handle_of(handle)) == nullptr)
-      registry().define(handle_of(handle), make<Info>());
-    HandleOf::in(name, handle).merge(*launch_info(own_command_line(), runtime().engine()));
+  if (handle == MPI_INFO_ENV && registry().find<Info>(handle_of(handle)) == nullptr) {
+    registry().define(handle_of(handle), launch_info(own_command_line()));
   }
   return HandleOf::in(name, handle);
 }

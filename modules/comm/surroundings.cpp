@@ -5,7 +5,6 @@ module;
 #include <vector>
 export module belay.comm.surroundings;
 export import belay.comm.info;
-export import belay.message.engine;
 
 export namespace belay::core {
 
@@ -15,7 +14,8 @@ inline constexpr const char* memory_kinds = "mpi,system";
 std::string host_name();
 std::vector<std::string> own_command_line();
 
-// The keys of MPI_INFO_ENV. Those about the job need an `engine`. A value too long for an info is left out.
-Ref<Info> launch_info(std::span<const std::string> command_line, const Engine* engine);
+// The keys of MPI_INFO_ENV. The same command line always gives the same ones, before the engine starts
+// and after. A value too long for an info object is left out.
+Ref<Info> launch_info(std::span<const std::string> command_line);
 
 }  // namespace belay::core

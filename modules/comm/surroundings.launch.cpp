@@ -4,6 +4,7 @@ module;
 #include <unistd.h>
 #include <array>
 #include <climits>
+#include <cstdlib>
 #include <fstream>
 #include <span>
 #include <string>
@@ -21,6 +22,22 @@ utsname system_names() {
   return names;
 }
 
+void set_if_it_fits(Info& info, std::string_view key, std::string_view value) {
+  if (value.size() <= Info::longest_value) info.set(key, value);
+}
+
+Ref<Info> place_info() {
+  auto info = make<Info>();
+  if (const char* ranks = std::getenv("PMI_SIZE")) set_if_it_fits(*info, "maxprocs", ranks);
+  info->set("host", host_name());
+  info->set("arch", system_names().machine);
+  std::array<char, PATH_MAX> directory{};
+  if (::getcwd(directory.data(), directory.size()) != nullptr) set_if_it_fits(*info, "wdir", directory.data());
+  info->set("mpi_initial_errhandler", "mpi_errors_are_fatal");
+  info->set("mpi_memory_alloc_kinds", memory_kinds);
+  return info;
+}
+
 }  // namespace
 
 std::string host_name() { return system_names().nodename; }
@@ -32,25 +49,16 @@ std::vector<std::string> own_command_line() {
   return words;
 }
 
-Ref<Info> launch_info(std::span<const std::string> command_line, const Engine* engine) {
+Ref<Info> launch_info(std::span<const std::string> command_line) {
   auto info = make<Info>();
-  const auto set = [&](std::string_view key, std::string_view value) {
-    if (!value.empty() && value.size() <= Info::longest_value) info->set(key, value);
-  };
   if (!command_line.empty()) {
-    set("command", command_line.front());
+    set_if_it_fits(*info, "command", command_line.front());
     std::string arguments;
-    for (const std::string& word : command_line.subspan(1))
-      arguments += (arguments.empty() ? "" : " ") + word;
-    set("argv", arguments);
+    for (const std::string& word : command_line.subspan(1)) arguments += " " + word;
+    if (!arguments.empty()) set_if_it_fits(*info, "argv", arguments.substr(1));
   }
-  set("host", host_name());
-  set("arch", system_names().machine);
-  std::array<char, PATH_MAX> directory{};
-  if (::getcwd(directory.data(), directory.size()) != nullptr) set("wdir", directory.data());
-  set("mpi_initial_errhandler", "mpi_errors_are_fatal");
-  set("mpi_memory_alloc_kinds", memory_kinds);
-  if (engine != nullptr) set("maxprocs", text("{}", engine->place().size));
+  static const Info* const rest = place_info().detach();
+  info->merge(*rest);
   return info;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 #include <doctest/doctest.h>
 #include <mpi.h>
+#include <string>
 
 // An error code is its class, unless the user has added it.
 #define OK(...) REQUIRE((__VA_ARGS__) == MPI_SUCCESS)
@@ -17,4 +18,11 @@ inline int size_of(MPI_Comm comm = MPI_COMM_WORLD) {
   int size = -1;
   OK(MPI_Comm_size(comm, &size));
   return size;
+}
+
+inline std::string value_in(MPI_Info info, const char* key) {
+  std::string value(MPI_MAX_INFO_VAL, '\0');
+  int room = MPI_MAX_INFO_VAL, found = 0;
+  OK(MPI_Info_get_string(info, key, &room, value.data(), &found));
+  return found != 0 ? value.substr(0, room - 1) : "(no such key)";
 }

@@ -1,0 +1,5 @@
+lives = executable('lives', 'lives.c', dependencies: mpi, override_options: ['c_std=c99', 'b_lto=false'])
+foreach part : ['Interface', 'Lives']
+  test('library-' + part.to_lower(), find_program('library.py'), suite: 'abi', timeout: 120,
+       args: [mpiexec, lives, libmpi, generated[0], procedure_list, part])
+endforeach
