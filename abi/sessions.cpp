@@ -21,7 +21,8 @@ const Group& members_of(std::string_view set) {
   const auto lower = [](unsigned char letter) { return std::tolower(letter); };
   if (std::ranges::equal(set, process_sets[0], {}, lower, lower)) return runtime().world().group();
   if (std::ranges::equal(set, process_sets[1], {}, lower, lower)) return runtime().self().group();
-  fail(ErrorClass::arg, "There is no process set \"{}\". Use {} or {}.", set, process_sets[0], process_sets[1]);
+  fail(ErrorClass::arg, "There is no process set \"{}\". Use {} or {}.", set, process_sets[0],
+       process_sets[1]);
 }
 
 }  // namespace belay::abi
@@ -31,8 +32,8 @@ export namespace belay::abi {
 Ref<Session> session_init(const Info& hints, const Errhandler& handler) {
   const std::string_view level = hints.get("thread_level").value_or(thread_levels.back());
   if (std::ranges::count(thread_levels, level) == 0) {
-    fail(ErrorClass::info_value, "\"{}\" is not a thread_level. Use {}, {}, {} or {}.", level, thread_levels[0],
-         thread_levels[1], thread_levels[2], thread_levels[3]);
+    fail(ErrorClass::info_value, "\"{}\" is not a thread_level. Use {}, {}, {} or {}.", level,
+         thread_levels[0], thread_levels[1], thread_levels[2], thread_levels[3]);
   }
   auto in_force = make<Info>();
   in_force->set("thread_level", level);

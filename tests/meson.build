@@ -44,3 +44,4 @@ foreach suite : suites['ranks']
 endforeach
 
 subdir('tools')
+subdir('abi')

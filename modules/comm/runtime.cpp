@@ -55,6 +55,7 @@ class Runtime {
   [[noreturn, gnu::cold]] void refuse() const;
   void start();
   void release_if_unused();
+  void keep_until_exit();
   void finish();
   static void finish_at_exit();
 
@@ -66,7 +67,8 @@ class Runtime {
   int sessions_ = 0;
   bool changing_ = false;  // a thread is starting or finishing the engine, and may let go of the lock
   const void* world_thread_ = nullptr;
-  int kept_by_process_ = 0;   // the id of the process that must finish the engine at exit
+  int keeper_ = 0;  // the id of the process that must finish the engine at exit
+  bool exiting_ = false;
   std::optional<Rank> rank_;  // known from the first start on
 };
 

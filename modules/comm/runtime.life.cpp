@@ -41,6 +41,14 @@ void define_types_and_operations(Registry& registry) {
   for (const Operator id : predefined_operators()) define(registry, id, predefined_reduction(id));
 }
 
+bool on_any_rank(const Communicator& comm, bool here) {
+  int any = here ? 1 : 0;
+  const Data result{displaced(&any, 0), 1, &predefined_type(Predefined::int_)};
+  run_collective(comm.engine(), comm,
+                 Collective::allreduce(&any, result, predefined_reduction(Operator::max)));
+  return any != 0;
+}
+
 std::string indented(std::string_view message) {
   std::string lines = "  ";
   for (const char letter : message) lines += letter == '\n' ? "\n  " : std::string(1, letter);
@@ -84,7 +92,7 @@ void Runtime::close_world() {
   if (worlds_ == 1) {
     Attributes(*self_).clear();
     Attributes(*world_).clear();
-    if (kept_by_process_ != 0) run_collective(*engine_, *world_, Collective::barrier());
+    if (on_any_rank(*world_, keeper_ != 0)) keep_until_exit();
     registry.define(world_handle, Ref<Communicator>());
     registry.define(self_handle, Ref<Communicator>());
   }
@@ -97,7 +105,11 @@ bool Runtime::world_opened_by_this_thread() const { return world_thread_ == __bu
 void Runtime::open_session() {
   start();
   ++sessions_;
-  if (std::exchange(kept_by_process_, ::getpid()) == 0) std::atexit(finish_at_exit);
+  keep_until_exit();
+}
+
+void Runtime::keep_until_exit() {
+  if (std::exchange(keeper_, ::getpid()) == 0) std::atexit(finish_at_exit);
 }
 
 void Runtime::close_session() {
@@ -112,7 +124,7 @@ void Runtime::release_if_unused() {
     registry.remove_all(kind);
   }
   in_use_ = nullptr;
-  if (kept_by_process_ == 0) finish();
+  if (keeper_ == 0 || exiting_) finish();
 }
 
 void Runtime::finish() {
@@ -123,11 +135,12 @@ void Runtime::finish() {
   engine_.reset();
 }
 
-// A process that exits with something open has failed, and the launcher must see that.
+// Whatever is still open may be closed by a later exit handler. If not, the launcher sees a failure.
 void Runtime::finish_at_exit() {
   Runtime& self = runtime();
-  if (self.kept_by_process_ != ::getpid()) return;  // a forked child is no rank
+  if (self.keeper_ != ::getpid()) return;  // a forked child is no rank
   const Guard guard(self.lock);
+  self.exiting_ = true;
   if (!self.engine_ || self.in_use_ != nullptr) return;
   try {
     self.finish();

@@ -32,7 +32,8 @@ Ref<Info> place_info() {
   info->set("host", host_name());
   info->set("arch", system_names().machine);
   std::array<char, PATH_MAX> directory{};
-  if (::getcwd(directory.data(), directory.size()) != nullptr) set_if_it_fits(*info, "wdir", directory.data());
+  if (::getcwd(directory.data(), directory.size()) != nullptr)
+    set_if_it_fits(*info, "wdir", directory.data());
   info->set("mpi_initial_errhandler", "mpi_errors_are_fatal");
   info->set("mpi_memory_alloc_kinds", memory_kinds);
   return info;

@@ -32,7 +32,15 @@ class Interface(unittest.TestCase):
         self.assertNotRegex(output_of("readelf", "--relocs", "--wide", LIBRARY), r"\bP?MPI_")
 
     def test_the_header_is_clean_c99_and_cpp11(self) -> None:
-        strict = ["-Wall", "-Wextra", "-Wpedantic", "-Wundef", "-Wredundant-decls", "-Werror", "-fsyntax-only"]
+        strict = [
+            "-Wall",
+            "-Wextra",
+            "-Wpedantic",
+            "-Wundef",
+            "-Wredundant-decls",
+            "-Werror",
+            "-fsyntax-only",
+        ]
         for language in (["-xc", "-std=c99", "-Wstrict-prototypes"], ["-xc++", "-std=c++11"]):
             self.assertEqual(output_of("cc", *language, *strict, "-include", HEADER, "/dev/null"), "")
 
@@ -47,7 +55,18 @@ class Lives(unittest.TestCase):
     def expect(self, life: str, code: int = 0, errors: str = "", output: str = "", *options: str) -> None:
         for transport in ("auto", "fabric"):
             with self.subTest(life=life, transport=transport):
-                words = [MPIEXEC, "-n", "3", "--timeout", "20", "--transport", transport, *options, LIVES, life]
+                words = [
+                    MPIEXEC,
+                    "-n",
+                    "3",
+                    "--timeout",
+                    "20",
+                    "--transport",
+                    transport,
+                    *options,
+                    LIVES,
+                    life,
+                ]
                 job = subprocess.run(words, capture_output=True, text=True, check=False)
                 self.assertEqual((job.returncode, job.stdout.strip()), (code, output), job.stderr)
                 self.assertTrue(errors in job.stderr if errors else not job.stderr, job.stderr)
@@ -62,7 +81,12 @@ class Lives(unittest.TestCase):
         self.expect("deletion_order", output="first\nsecond\nthird")
 
     def test_sessions_come_and_go(self) -> None:
-        for life in ("session_after_finalize", "session_outlives_world", "uneven_sessions", "fork_after_session"):
+        for life in (
+            "session_after_finalize",
+            "session_outlives_world",
+            "uneven_sessions",
+            "fork_after_session",
+        ):
             self.expect(life)
 
     def test_a_profiling_layer_sees_each_call_once(self) -> None:
@@ -73,7 +97,9 @@ class Lives(unittest.TestCase):
         self.expect("older_default_handler", ERR_COMM, "MPI_Barrier: MPI_ERR_COMM", "", "--check")
 
     def test_calls_at_the_wrong_time_are_named(self) -> None:
-        self.expect("too_early", ERR_OTHER, "belay: MPI_Comm_rank: MPI_ERR_OTHER\n  MPI has not been initialised.")
+        self.expect(
+            "too_early", ERR_OTHER, "belay: MPI_Comm_rank: MPI_ERR_OTHER\n  MPI has not been initialised."
+        )
         self.expect("too_late", ERR_OTHER, "MPI_Barrier: MPI_ERR_OTHER\n  MPI has been finalised.")
         self.expect("init_again", ERR_OTHER, "MPI_Init can be called only once")
         self.expect("world_in_session", ERR_COMM, "exist only between MPI_Init and MPI_Finalize")

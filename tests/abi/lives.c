@@ -210,10 +210,22 @@ static void profiled(void) {
 static const struct {
   const char* name;
   void (*run)(void);
-} lives[] = {LIFE(stages), LIFE(deletion_order), LIFE(finalize_at_exit), LIFE(finalize_at_exit_with_session),
-             LIFE(session_after_finalize), LIFE(session_outlives_world), LIFE(uneven_sessions),
-             LIFE(fork_after_session), LIFE(older_default_handler), LIFE(too_early), LIFE(too_late),
-             LIFE(init_again), LIFE(world_in_session), LIFE(fatal), LIFE(abort_job), LIFE(profiled)};
+} lives[] = {LIFE(stages),
+             LIFE(deletion_order),
+             LIFE(finalize_at_exit),
+             LIFE(finalize_at_exit_with_session),
+             LIFE(session_after_finalize),
+             LIFE(session_outlives_world),
+             LIFE(uneven_sessions),
+             LIFE(fork_after_session),
+             LIFE(older_default_handler),
+             LIFE(too_early),
+             LIFE(too_late),
+             LIFE(init_again),
+             LIFE(world_in_session),
+             LIFE(fatal),
+             LIFE(abort_job),
+             LIFE(profiled)};
 
 int main(int argc, char** argv) {
   for (size_t i = 0; argc == 2 && i < sizeof lives / sizeof *lives; ++i) {

@@ -22,7 +22,8 @@ def generate(table: Table, source: Path, output: Path) -> None:
         functions = functions_in(module.read_text(encoding="utf-8")) if module.exists() else set()
         write(output / f"{chapter}.entries.cpp", entries(chapter, procedures, functions))
         listing += [
-            f"{chapter} {each.c_name} {'ready' if each.function in functions else 'missing'}\n" for each in procedures
+            f"{chapter} {each.c_name} {'ready' if each.function in functions else 'missing'}\n"
+            for each in procedures
         ]
     write(output / "procedures.txt", "".join(listing))
 

@@ -82,7 +82,9 @@ def blame(procedure: Procedure) -> str:
 def passed_arguments(procedure: Procedure, given: list[Argument]) -> list[str]:
     """An array carries its length, so the parameter that gave it is left out."""
     lengths = {length for argument in procedure.arguments for length in length_of(argument)}
-    passed = [f"{each.name}_" if procedure.has(each) else "{}" for each in given if f"{each.name}_" not in lengths]
+    passed = [
+        f"{each.name}_" if procedure.has(each) else "{}" for each in given if f"{each.name}_" not in lengths
+    ]
     if procedure.timing:
         hints = f"&{passed.pop()}" if procedure.timing == "persistent" else "nullptr"
         passed.append(f"Form{{Timing::{procedure.timing}, {hints}}}")
@@ -106,7 +108,8 @@ def steps(procedure: Procedure) -> list[str]:
     if results:
         call = f"auto&& {targets if len(results) == 1 else f'[{targets}]'} = {call}"
     stores = [
-        f"store<kind::{each.kind.name}>(std::move(new_{each.name}), {', '.join([names(each), *length_of(each)])});"
+        f"store<kind::{each.kind.name}>(std::move(new_{each.name}), "
+        f"{', '.join([names(each), *length_of(each)])});"
         for each in written
     ]
     return [*converted[:early], *required, *converted[early:], call, *stores]
@@ -124,7 +127,9 @@ def refusal(procedure: Procedure) -> str:
 def body(procedure: Procedure) -> list[str]:
     if procedure.returns:
         values = ", ".join(each.name for each in procedure.parameters)
-        return [f"return static_cast<{procedure.returns.c_types[0]}>(belay::abi::{procedure.function}({values}));"]
+        return [
+            f"return static_cast<{procedure.returns.c_types[0]}>(belay::abi::{procedure.function}({values}));"
+        ]
     lines = [] if "@anytime" in procedure.flags else ["call.require_engine();"]
     return [
         f'const Call call("{procedure.c_name}");',
@@ -144,7 +149,8 @@ def entry(procedure: Procedure, implemented: bool) -> str:
 
 def entries(chapter: str, procedures: list[Procedure], functions: set[str]) -> str:
     return (
-        "// Generated from abi/table.\n#include <mpi.h>\n#include <tuple>\n#include <utility>\nimport belay.abi;\n"
+        "// Generated from abi/table.\n#include <mpi.h>\n#include <tuple>\n#include <utility>\n"
+        "import belay.abi;\n"
         + (f"import belay.abi.{chapter};\n" if functions else "")
         + 'using namespace belay::abi;\n\nextern "C" {\n\n'
         + "\n".join(entry(each, each.function in functions) for each in procedures)

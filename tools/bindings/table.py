@@ -169,6 +169,8 @@ def read_table(folder: Path) -> Table:
         for c_type, *words in files.pop("constants")
         for word in words
     ]
-    kinds = {words[1]: read_kind(*words[1:]) for file in files.values() for words in file if words[0] == "kind"}
+    kinds = {
+        words[1]: read_kind(*words[1:]) for file in files.values() for words in file if words[0] == "kind"
+    }
     del files["kinds"]
     return Table({name: read_chapter(lines, kinds) for name, lines in files.items()}, constants)
