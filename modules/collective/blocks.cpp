@@ -30,8 +30,20 @@ inline Data slice(const Data& data, Count first, Count count) {
   return {displaced(data.base, first * data.type->extent()), count, data.type};
 }
 
+// Up to `limit` elements from element `first` on, which may be past the end.
+inline Data clipped(const Data& data, Count first, Count limit) {
+  first = std::min(first, data.count);
+  return slice(data, first, std::min(limit, data.count - first));
+}
+
 // It borrows the memory, the arrays and the types.
 class Blocks {
+  struct Arrays {
+    Numbers counts;
+    Numbers displacements;
+    const Datatype* const* types = nullptr;
+  };
+
  public:
   // No buffer: one that is not significant here, or MPI_IN_PLACE.
   Blocks() = default;
@@ -76,32 +88,45 @@ class Blocks {
     return block;
   }
 
-  // The packed size of the first `size` blocks.
-  [[nodiscard]] Bytes bytes(int size) const;
+  // `length` blocks of one size from `index` on, as one.
+  [[nodiscard]] Data run(int index, int length) const {
+    return slice(first_, index * stride_, length * stride_);
+  }
 
   // Owns what some Blocks borrowed, apart from the memory.
   class Keeper {
    public:
     // Keeps the types and copies the arrays of the first `size` blocks, and points `blocks` at the copies.
-    Keeper(Blocks& blocks, int size);
+    Keeper(Blocks& blocks, int size) : type_(blocks ? Ref(*blocks.first_.type) : nullptr) {
+      if (blocks.varying()) copy(blocks.arrays_, size);
+    }
 
    private:
+    void copy(Arrays& arrays, int size);
+
+    Ref<const Datatype> type_;
     std::vector<std::int64_t> numbers_;
     std::vector<const Datatype*> types_;
     std::vector<Ref<const Datatype>> owned_;
   };
 
  private:
-  struct Arrays {
-    Numbers counts;
-    Numbers displacements;
-    const Datatype* const* types = nullptr;
-  };
-
   Data first_;
   Count stride_ = 0;
   Count end_ = std::numeric_limits<Count>::max();
   Arrays arrays_;
 };
+
+void Blocks::Keeper::copy(Arrays& arrays, int size) {
+  numbers_.resize(2 * static_cast<std::size_t>(size));
+  for (int index = 0; index < size; ++index) {
+    numbers_[index] = arrays.counts[index];
+    if (arrays.displacements) numbers_[size + index] = arrays.displacements[index];
+    if (arrays.types == nullptr) continue;
+    types_.push_back(arrays.types[index]);
+    if (types_.back() != nullptr) owned_.emplace_back(*types_.back());
+  }
+  arrays = {numbers_.data(), numbers_.data() + size, types_.empty() ? nullptr : types_.data()};
+}
 
 }  // namespace belay::core

@@ -90,6 +90,9 @@ struct Collective {
     return call;
   }
 
+  // Whether it is a v or w form.
+  [[nodiscard]] bool has_arrays() const { return varying || send.varying() || receive.varying(); }
+
   Pattern pattern;
   Blocks send;
   Blocks receive;

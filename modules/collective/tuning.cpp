@@ -23,16 +23,16 @@ struct Tuning {
   // into more messages.
   Bytes long_message = 16 * kib;
   // Long vectors are processed in pieces of this size, which bounds temporary memory and lets a piece
-  // stay in the cache between two steps.
-  Bytes segment = 1 * mib;
-  // Reduce through one rank rather than by exchanges, which need both partners to be running.
-  bool through_root = false;
+  // stay in the cache between two steps. A multiple of 64, so that no piece ends inside a number.
+  Bytes segment = 512 * kib;
+  // Ranks share cores, so an algorithm with a round for each rank is never the best.
+  bool few_rounds = false;
 };
 
 inline constexpr Tuning usual_tuning;
 
 // With more ranks than cores, each round costs a trip through the scheduler, or some tens of messages.
 inline constexpr Tuning crowded_tuning{
-    .tree_bits = 5, .direct_ranks = 16, .flat_ranks = 32, .window = 32, .through_root = true};
+    .tree_bits = 5, .direct_ranks = 16, .flat_ranks = 32, .window = 32, .few_rounds = true};
 
 }  // namespace belay::core

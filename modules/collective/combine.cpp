@@ -1,0 +1,86 @@
+// The steps that reductions are made of. Operands keep their order, and an algorithm's shape depends
+// only on the ranks and the size, so every rank and every run gets the same bits.
+module;
+#include <algorithm>
+#include <coroutine>
+#include <exception>
+#include <optional>
+export module belay.collective.combine;
+export import belay.collective.scratch;
+
+export namespace belay::core {
+
+// right = left (op) right.
+void combine(const Team& team, const Data& left, const Data& right) {
+  if (team.exchange.failed() || right.bytes() == 0) return;
+  try {
+    team.exchange.call.reduction->apply(left.base, right.base, right.count, *right.type);
+  } catch (...) {
+    team.exchange.fail(std::current_exception());
+  }
+}
+
+enum class Side { left, right };
+
+// Where the operand of `other` belongs.
+Side side_of(Rank other, const Team& team) { return other < team.rank ? Side::left : Side::right; }
+
+// Awaits `out` = the vector of `from` combined with `mine`, and whatever else is pending. `out` may be
+// `mine`, even while that is being sent.
+class [[nodiscard]] Absorb {
+ public:
+  Absorb(const Team& team, Rank from, Side side, const Data& mine, const Data& out)
+      : team_(team), side_(side), mine_(mine), out_(out) {
+    const Kernel kernel = team.exchange.call.reduction->kernel(*out.type);
+    if (kernel != nullptr && !team.exchange.sending(out)) {
+      team.receive(out, from, {kernel, out.type->size(), mine.base, side == Side::left});
+    } else {
+      team.receive(message_.emplace(team, out)[0], from);
+    }
+  }
+
+  bool await_ready() { return team_.settled().await_ready(); }
+  void await_suspend(std::coroutine_handle<> algorithm) { team_.settled().await_suspend(algorithm); }
+  void await_resume() {
+    if (message_) finish((*message_)[0]);
+  }
+
+ private:
+  void finish(const Data& message) {
+    if (side_ == Side::left) {
+      team_.copy(mine_, out_);
+      combine(team_, message, out_);
+    } else {
+      combine(team_, mine_, message);
+      team_.copy(message, out_);
+    }
+  }
+
+  const Team& team_;
+  Side side_;
+  Data mine_;
+  Data out_;
+  std::optional<Vectors> message_;
+};
+
+// How many elements of `type` fit in `limit` bytes; at least one.
+Count elements_within(Bytes limit, const Datatype& type) {
+  return std::max<Count>(1, limit / std::max<Bytes>(1, type.size()));
+}
+
+template <class Algorithm>
+Task each_segment(Team team, Data mine, Data out, Bytes limit, Algorithm algorithm) {
+  const Count length = elements_within(limit, *mine.type);
+  for (Count first = 0; first < mine.count; first += length) {
+    co_await algorithm(team, clipped(mine, first, length), clipped(out, first, length));
+  }
+}
+
+// Runs algorithm(team, mine, out) on pieces of at most `limit` bytes, which bounds its temporary memory.
+template <class Algorithm>
+Task in_segments(const Team& team, const Data& mine, const Data& out, Bytes limit, Algorithm algorithm) {
+  if (mine.bytes() <= limit) return algorithm(team, mine, out);
+  return each_segment(team, mine, out, limit, algorithm);
+}
+
+}  // namespace belay::core
