@@ -4,6 +4,7 @@ module;
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 module belay.datatype.constructors;
@@ -14,7 +15,7 @@ namespace belay::core {
 namespace {
 
 void check_length(Count length) {
-  if (length < 0) fail(ErrorClass::arg, "A block length is {}. Pass zero or more.", length);
+  if (length < 0) fail(ErrorClass::count, "A block length is {}. Pass zero or more.", length);
 }
 
 Ref<Datatype> regular(Combiner combiner, Count count, Count length, Count stride, Bytes unit,
@@ -45,6 +46,11 @@ Ref<Datatype> ragged(Combiner combiner, std::vector<Count> lengths, std::vector<
   check_same_size(lengths.size(), displacements.size());
   blocks.lengths = std::move(lengths);
   return listed(combiner, std::move(blocks), std::move(displacements));
+}
+
+const TypeMap& original_of(const Datatype& type) {
+  const TypeMap& map = map_of(type);
+  return map.stand_in ? *map.blocks().old : map;
 }
 
 // Sorts arguments into the standard's arrays.
@@ -121,8 +127,15 @@ Ref<Datatype> duplicate_type(const Datatype& old) {
 
 void mark_large(Datatype& type) { static_cast<TypeMap&>(type).large = true; }
 
+Ref<Datatype> stand_in_for(const Datatype& type) {
+  Ref<Datatype> twin = duplicate_type(original_of(type));
+  static_cast<TypeMap&>(*twin).stand_in = true;
+  twin->set_name(type.name());
+  return twin;
+}
+
 Contents contents_of(const Datatype& type) {
-  const TypeMap& map = map_of(type);
+  const TypeMap& map = original_of(type);
   const Blocks& blocks = map.blocks();
   Contents contents{.combiner = map.combiner};
   if (map.combiner == Combiner::named) return contents;

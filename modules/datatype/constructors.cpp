@@ -66,6 +66,8 @@ struct Contents {
   std::vector<const Datatype*> types;
 };
 Contents contents_of(const Datatype& type);
+// A new type with the name and contents of a derived one, which the user can free on its own.
+Ref<Datatype> stand_in_for(const Datatype& type);
 // Says that a large-count procedure made it, which moves most of its contents to `large_counts`.
 void mark_large(Datatype& type);
 

@@ -5,6 +5,7 @@ module;
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <type_traits>
 module belay.datatype.predefined;
 
 namespace belay::core {
@@ -27,7 +28,8 @@ constexpr auto table = std::to_array<TypeFacts>({
     {P::offset, "MPI_OFFSET", F::multi_language, sint, 8, 8},
     {P::byte, "MPI_BYTE", F::byte, uint, 1, 1},
     {P::packed, "MPI_PACKED", F::text, uint, 1, 1},
-    {P::char_, "MPI_CHAR", F::text, uint, 1, 1},
+    // The standard leaves it out of the integers, but programs reduce it as one, and other MPIs let them.
+    {P::char_, "MPI_CHAR", F::c_integer, std::is_signed_v<char> ? sint : uint, 1, 1},
     {P::character, "MPI_CHARACTER", F::text, uint, 1, 1},
     {P::wchar, "MPI_WCHAR", F::text, uint, sizeof(wchar_t), 2},
     {P::signed_char, "MPI_SIGNED_CHAR", F::c_integer, sint, 1, 1},

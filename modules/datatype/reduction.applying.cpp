@@ -46,7 +46,7 @@ bool as_predefined(const Datatype& type) {
 void check_defined(const Reduction& reduction, Predefined basic) {
   if (kernel_for(reduction.id(), basic) != nullptr) return;
   const bool locating = reduction.id() == Operator::minloc || reduction.id() == Operator::maxloc;
-  const bool small = predefined_type(basic).size() == 1 && facts_of(basic).family != Family::logical;
+  const bool small = basic == Predefined::byte;
   fail(ErrorClass::op, "{} is not defined for {}. {}", reduction.name(), facts_of(basic).name,
        locating ? "Use a pair of a value and an index, such as MPI_DOUBLE_INT."
        : small  ? "For small numbers, use MPI_SIGNED_CHAR or MPI_UNSIGNED_CHAR."

@@ -86,6 +86,7 @@ class TypeMap final : public Datatype {
 
   Combiner combiner;
   bool large = false;
+  bool stand_in = false;  // its contents are those of the type inside it
   std::unique_ptr<Recipe> recipe;
   mutable std::unique_ptr<std::string> given_name;
 
