@@ -164,6 +164,10 @@ using request = HandleOf<core::Request>;
 using session = HandleOf<core::Session>;
 
 struct comm : HandleOf<core::Communicator> {
+  // Programs test the result of a constructor that has failed.
+  static void out(const char* name, void* variable) {
+    inout(name, variable).assign(handle_of(MPI_COMM_NULL));
+  }
   static core::Communicator& in(const char* /*name*/, const void* handle) {
     auto* found = registry().find<core::Communicator>(handle_of(handle));
     if (found == nullptr) [[unlikely]]
