@@ -1,7 +1,7 @@
 // How each kind of parameter in abi/table/kinds.txt is checked and converted. The generated entry
 // points call these members, as far as a kind has them:
-//   in, unchecked, inout   convert a scalar         array, unsized   convert an array
-//   out                    checks a result's place  store            writes a result there
+//   in, unchecked, inout, filled   convert a scalar         array, unsized   convert an array
+//   out                            checks a result's place  store            writes a result there
 module;
 #include <mpi.h>
 #include <cstddef>
@@ -50,6 +50,10 @@ View checked_array(const char* name, auto* first, std::int64_t size) {
 
 struct integer : Result {
   static auto in(const char* /*name*/, auto value) { return value; }
+  static int& filled(const char* name, int* target) {
+    require(name, target);
+    return *target;
+  }
   template <class Element>
   static auto array(const char* name, Element* first, std::int64_t size) {
     return checked_array<std::span<Element>>(name, first, size);

@@ -1,7 +1,9 @@
-// The owner of a shared mapping of a file.
+// The owner of a shared mapping of a file. A forked child does not inherit it, so the child cannot
+// disturb its parent's job.
 module;
 #include <sys/mman.h>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <utility>
 export module belay.base.mapping;
@@ -11,16 +13,14 @@ import belay.base.fail;
 
 export namespace belay::core {
 
+// A multiple of the page size on every processor that Linux commonly runs on.
+inline constexpr Bytes mapping_unit = 64 * kib;
+
 class Mapping {
  public:
   Mapping() = default;
-  // A forked child does not inherit it, so the child cannot disturb its parent's job.
-  Mapping(const Descriptor& file, Bytes offset, Bytes size) {
-    void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), offset);
-    if (start == MAP_FAILED) fail_system("map shared memory");
-    ::madvise(start, size, MADV_DONTFORK);
-    bytes_ = {static_cast<std::byte*>(start), static_cast<std::size_t>(size)};
-  }
+  Mapping(const Descriptor& file, Bytes offset, Bytes size)
+      : Mapping(map(nullptr, size, MAP_SHARED, file.number(), offset)) {}
   Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
   Mapping& operator=(Mapping other) noexcept {
     std::swap(bytes_, other.bytes_);
@@ -28,6 +28,21 @@ class Mapping {
   }
   ~Mapping() {
     if (!bytes_.empty()) ::munmap(bytes_.data(), bytes_.size());
+  }
+
+  // Private memory, to be shared later. `size` is a multiple of mapping_unit.
+  static Mapping reserve(Bytes size, Bytes alignment) {
+    const Bytes slack = round_up(alignment, mapping_unit);
+    const auto whole = map(nullptr, size + slack, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const auto start = static_cast<Bytes>(reinterpret_cast<std::uintptr_t>(whole.data()));
+    const Bytes skipped = round_up(start, alignment) - start;
+    const Mapping before(whole.first(skipped));
+    const Mapping after(whole.subspan(skipped + size));
+    return Mapping(whole.subspan(skipped, size));
+  }
+  // Puts part of a file in place of what is there.
+  void share(const Descriptor& file, Bytes offset) {
+    map(bytes_.data(), std::ssize(bytes_), MAP_SHARED | MAP_FIXED, file.number(), offset);
   }
 
   [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
@@ -38,10 +53,16 @@ class Mapping {
   }
 
  private:
+  explicit Mapping(std::span<std::byte> bytes) : bytes_(bytes) {}
+
+  static std::span<std::byte> map(void* place, Bytes size, int flags, int file, Bytes offset) {
+    void* start = ::mmap(place, size, PROT_READ | PROT_WRITE, flags, file, offset);
+    if (start == MAP_FAILED) fail_system(text("map {} bytes of memory", size));
+    ::madvise(start, size, MADV_DONTFORK);
+    return {static_cast<std::byte*>(start), static_cast<std::size_t>(size)};
+  }
+
   std::span<std::byte> bytes_;
 };
-
-// A multiple of the page size on every processor that Linux commonly runs on.
-inline constexpr Bytes mapping_unit = 64 * kib;
 
 }  // namespace belay::core

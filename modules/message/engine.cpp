@@ -8,6 +8,7 @@ export module belay.message.engine;
 export import belay.base.lock;
 export import belay.base.settings;
 export import belay.job.job;
+export import belay.memory.heap;
 export import belay.message.landing;
 export import belay.message.request;
 export import belay.transport.transport;
@@ -24,6 +25,7 @@ class Engine {
     std::unique_ptr<Transport> near;  // reaches this host's ranks
     std::unique_ptr<Transport> far;   // reaches the rest, if there are any
     bool crowded = false;             // this host has more ranks than cores
+    Ref<Heap> heap = make<Heap>();
   };
 
   Engine(Lock& lock, Parts parts);
@@ -34,9 +36,12 @@ class Engine {
   [[nodiscard]] const Settings& settings() const;
   [[nodiscard]] const Job::Place& place() const;
   [[nodiscard]] bool shares_host(Process process) const;
-  [[nodiscard]] bool crowded() const;
   // Whether the whole job is on this host.
   [[nodiscard]] bool one_host() const;
+  // Whether messages to `process` go through shared memory rather than libfabric.
+  [[nodiscard]] bool near(Process process) const;
+  [[nodiscard]] bool crowded() const;
+  [[nodiscard]] Heap& heap() const;
   // One that no rank of the job has made or will make.
   ContextId new_context_id();
 
@@ -50,6 +55,8 @@ class Engine {
   // These two look at what has arrived, and do not poll.
   std::optional<Status> probe(const Context& context, Address from);
   Ref<Message> claim(const Context& context, Address from);
+  // Waits until a probe would succeed.
+  Status await(const Context& context, Address from);
   Ref<Request> receive(Message& claimed, const Data& data);
 
   // One round of progress. True if anything happened.
@@ -69,6 +76,9 @@ class Engine {
   }
   // Returns when `request` no longer uses the caller's buffer. See Request::let_go.
   void take_back(Request& request);
+
+  // The buffer of MPI_Buffer_attach, if there is one.
+  Ref<Object>& send_buffer();
 
   // Names the user's call in progress, for reports. The text is a literal.
   void set_call(const char* name) { call_ = name; }

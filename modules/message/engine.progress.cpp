@@ -48,10 +48,18 @@ struct Engine::State final : Sink {
         credit(allowance(parts.settings.unexpected_budget, place.size)),
         peers({parts.near.get(), parts.far.get(), parts.settings.fabric_only && parts.far}, place.self,
               place.size, credit),
-        sender(peers),
-        receiver(peers, parts.settings.unexpected_budget - credit * place.size, parts.settings.type_check),
+        sender(peers, *parts.heap),
+        receiver(peers, *parts.heap, parts.settings.unexpected_budget - credit * place.size,
+                 parts.settings.type_check),
         dormitory(lock) {
     for (int rank = 0; one_host && rank < place.size; ++rank) one_host = parts.near->reaches(Process{rank});
+    if (Endpoint* fabric = parts.heap->fabric()) {
+      fabric->on_notice = [this](std::uint32_t notice) { receiver.on_notice(notice); };
+    }
+  }
+  // The provider must let go of the transfers before they end.
+  ~State() {
+    if (Endpoint* fabric = parts.heap->fabric()) fabric->stop();
   }
 
   bool deliver(Process from, const Header& header, std::span<const std::byte> payload) override {
@@ -69,7 +77,11 @@ struct Engine::State final : Sink {
       case Packet::eager_rest: return receiver.on_eager_rest(peer, payload);
       case Packet::offer:
       case Packet::loose_offer: receiver.on_offer(peer, header, terms); break;
-      case Packet::accept: sender.on_accept(peer, header.subject, terms); break;
+      case Packet::accept: sender.on_accept(peer, header.subject, terms, false); break;
+      case Packet::accept_at: sender.on_accept(peer, header.subject, terms, true); break;
+      case Packet::placed: receiver.on_placed(header.subject, terms.size); break;
+      case Packet::fetch: receiver.on_fetch(peer, header.subject, terms); break;
+      case Packet::fetched: sender.on_returned(peer, header.subject); break;
       case Packet::data: receiver.on_data(peer, header.subject, payload); break;
       case Packet::credit: peer.credit += static_cast<Bytes>(header.subject); break;
       case Packet::recall: receiver.on_recall(peer, header.subject); break;
@@ -123,6 +135,7 @@ struct Engine::State final : Sink {
   std::uint64_t packets_received = 0;
   unsigned calls_without_poll = 0;
   bool one_host = true;
+  Ref<Object> send_buffer;
   bool finishing = false;
 };
 
@@ -132,8 +145,11 @@ Engine::~Engine() = default;
 const Settings& Engine::settings() const { return state_->parts.settings; }
 const Job::Place& Engine::place() const { return state_->place; }
 bool Engine::shares_host(Process process) const { return state_->parts.near->reaches(process); }
-bool Engine::crowded() const { return state_->parts.crowded; }
 bool Engine::one_host() const { return state_->one_host; }
+bool Engine::near(Process process) const { return state_->peers.near(process); }
+Heap& Engine::heap() const { return *state_->parts.heap; }
+Ref<Object>& Engine::send_buffer() { return state_->send_buffer; }
+bool Engine::crowded() const { return state_->parts.crowded; }
 Continuation::Queue& Engine::ready() { return state_->ready; }
 Ref<Request> Engine::finished() { return state_->finished; }
 
@@ -170,6 +186,13 @@ std::optional<Status> Engine::probe(const Context& context, Address from) {
   if (from.rank == proc_null) return Status{.source = proc_null};
   const Message* message = state_->receiver.probe({channel_of(context, from.lane), from.rank, from.tag});
   return message != nullptr ? std::optional(message->status) : std::nullopt;
+}
+
+Status Engine::await(const Context& context, Address from) {
+  const Ref<Receive> subject = state_->receiver.prepare(context, from, raw_bytes(nullptr, 0));
+  std::optional<Status> found;
+  wait_until([&] { return (found = probe(context, from)).has_value(); }, subject.get());
+  return found.value_or(Status{});
 }
 
 Ref<Message> Engine::claim(const Context& context, Address from) {

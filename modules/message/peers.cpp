@@ -26,8 +26,12 @@ class Outgoing : public Link<Outgoing> {
 
 class Peer : public Link<Peer> {
  public:
-  Peer(Process process, Transport& transport, Bytes credit)
-      : process(process), transport(transport), packet_size(transport.packet_size()), credit(credit) {}
+  Peer(Process process, bool near, Transport& transport, Bytes credit)
+      : process(process),
+        near(near),
+        transport(transport),
+        packet_size(transport.packet_size()),
+        credit(credit) {}
 
   bool send(const Header& header, Payload payload = {}) {
     if (!transport.send(process, header, payload)) return false;
@@ -37,6 +41,7 @@ class Peer : public Link<Peer> {
   bool send(const Header& header, Terms terms);
 
   const Process process;
+  const bool near;
   Transport& transport;
   const Bytes packet_size;
   Bytes credit;           // for eager messages to it
@@ -71,6 +76,10 @@ class Peers {
   Peer& operator[](Process process) {
     Peer* peer = peers_[index_of(process)].get();
     return peer != nullptr ? *peer : meet(process);
+  }
+
+  [[nodiscard]] bool near(Process process) const {
+    return process == self_ || (!routes_.far_only && routes_.near->reaches(process));
   }
 
   // Sends what fits now, and the rest from later polls.

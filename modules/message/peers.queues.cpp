@@ -41,9 +41,8 @@ Peers::~Peers() {
 }
 
 Peer& Peers::meet(Process process) {
-  const bool near = process == self_ || (!routes_.far_only && routes_.near->reaches(process));
-  peers_[index_of(process)] =
-      std::make_unique<Peer>(process, near ? *routes_.near : *routes_.far, allowance_);
+  Transport& route = near(process) ? *routes_.near : *routes_.far;
+  peers_[index_of(process)] = std::make_unique<Peer>(process, near(process), route, allowance_);
   return *peers_[index_of(process)];
 }
 

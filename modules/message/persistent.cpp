@@ -15,7 +15,7 @@ class Persistent : public Request, Continuation {
     complete();
   }
 
-  void start() {
+  void start() override {
     if (active_)
       fail(ErrorClass::request, "The request is already active. Wait for it before starting it again.");
     round_ = launch();

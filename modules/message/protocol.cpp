@@ -10,7 +10,7 @@ module;
 #include <vector>
 export module belay.message.protocol;
 export import belay.base.quantities;
-export import belay.registry.object;
+export import belay.transport.region;
 
 export namespace belay::core {
 
@@ -20,6 +20,10 @@ enum class Packet : std::uint8_t {
   offer,        // an envelope and Terms
   loose_offer,  // the same, for a message that lacked only credit: accept it early if the budget allows
   accept,       // for the offer `subject`: Terms with the receiver's transfer and how much it wants
+  accept_at,    // the same, and the sender may put the data straight in its `place`
+  placed,       // the sender has put the last `size` bytes of the receiver's transfer `subject` in place
+  fetch,        // asks the receiver to copy the first `size` bytes from their `place`
+  fetched,      // it has, so the sender's transfer `subject` is over
   data,         // the next bytes of the receiver's transfer `subject`
   credit,       // `subject` bytes of it
   recall,       // asks to withdraw the offer `subject`
@@ -29,10 +33,14 @@ enum class Packet : std::uint8_t {
 struct Terms {
   std::uint64_t transfer = 0;
   Bytes size = 0;
+  Location place;
 };
 
 // Many real programs count on a standard send this large returning before its receive is posted.
 inline constexpr Bytes eager_limit = 64 * kib;
+
+// Below this, the packets that arrange a direct transfer cost more than the copy that it saves.
+inline constexpr Bytes smallest_direct = 32 * kib;
 
 // What buffering a message costs, with the memory of its envelope.
 constexpr Bytes cost_of(Bytes size) { return size + 256; }
@@ -59,6 +67,10 @@ class Transfers {
   [[nodiscard]] T* find(std::uint64_t number) const {
     const auto index = static_cast<std::uint32_t>(number);
     return index < slots_.size() && slots_[index].number == number ? slots_[index].transfer.get() : nullptr;
+  }
+
+  [[nodiscard]] std::uint64_t number_ending_in(std::uint32_t low_bits) const {
+    return low_bits < slots_.size() ? slots_[low_bits].number : 0;
   }
 
   Ref<T> remove(std::uint64_t number) {

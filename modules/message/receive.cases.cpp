@@ -66,7 +66,9 @@ void Receive::cancel() {
 }
 
 bool Receive::let_go() {
-  if (!done()) status_.bytes = 0;
+  if (done()) return true;
+  if (lent_) return false;
+  status_.bytes = 0;
   cancel();
   return true;
 }

@@ -7,6 +7,7 @@ module;
 #include <string>
 #include <utility>
 export module belay.message.receive;
+export import belay.memory.heap;
 export import belay.message.landing;
 export import belay.message.matching;
 export import belay.message.request;
@@ -17,8 +18,15 @@ export namespace belay::core {
 // While it is posted, the queue owns it.
 class Receive final : public Request, public Posted {
  public:
-  Receive(PostedQueue& queue, const Context& context, Address from, const Data& data, const Fold& fold)
-      : Request(&context), queue_(queue), data_(data), type_(*data.type), fold_(fold), call_(from.call) {
+  Receive(PostedQueue& queue, const Context& context, Address from, const Data& data, const Fold& fold,
+          Ref<Block> memory)
+      : Request(&context),
+        queue_(queue),
+        data_(data),
+        type_(*data.type),
+        memory_(std::move(memory)),
+        fold_(fold),
+        call_(from.call) {
     envelope = {channel_of(context, from.lane), from.rank, from.tag};
   }
 
@@ -37,6 +45,15 @@ class Receive final : public Request, public Posted {
 
   // How much of its message it has room for.
   [[nodiscard]] Bytes wanted() const { return status_.bytes; }
+
+  // Its buffer, if the bytes of its message can go there as they are.
+  [[nodiscard]] std::span<std::byte> plain_room() const {
+    return fold_.kernel == nullptr && data_.contiguous() ? std::span(data_.first_byte(), wanted())
+                                                         : std::span<std::byte>();
+  }
+  [[nodiscard]] const Block* memory() const { return memory_.get(); }
+  // The sender may write into the buffer until the receive is done.
+  void lend() { lent_ = true; }
 
   void store(Bytes offset, std::span<const std::byte> bytes) {
     const Bytes size = std::min(static_cast<Bytes>(bytes.size()), wanted() - offset);
@@ -59,9 +76,11 @@ class Receive final : public Request, public Posted {
   PostedQueue& queue_;
   Data data_;
   Ref<const Datatype> type_;
+  Ref<Block> memory_;
   Fold fold_;
   Ref<Landing> landing_;
   std::uint32_t call_;
+  bool lent_ = false;
 };
 
 }  // namespace belay::core

@@ -4,6 +4,7 @@ module;
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <span>
 #include <utility>
 module belay.message.receiver;
@@ -13,7 +14,7 @@ namespace belay::core {
 Arrival::Arrival(Peer& peer, const Header& header, Bytes size, Stage stage)
     : peer(peer), header(header), stage(stage), expected(size) {
   envelope = {header.subject, header.source, header.tag};
-  status = {.source = header.source, .tag = header.tag, .bytes = size};
+  status = {.source = header.source, .tag = header.tag, .bytes = size, .call = header.call};
 }
 
 Arrival::~Arrival() { drop_buffer(); }
@@ -33,7 +34,11 @@ bool Arrival::take(std::span<const std::byte> bytes) {
   } else if (!bytes.empty()) {
     std::memcpy(buffer + received, bytes.data(), bytes.size());
   }
-  received += static_cast<Bytes>(bytes.size());
+  return count(std::ssize(bytes));
+}
+
+bool Arrival::count(Bytes size) {
+  received += std::clamp<Bytes>(size, 0, expected - received);
   if (received == expected && receive) receive->complete();
   return received == expected;
 }
@@ -78,8 +83,10 @@ void Receiver::deliver(Arrival& arrival, Receive& receive) {
 void Receiver::accept(Arrival& arrival, Bytes size) {
   arrival.Link<Loose>::unlink();
   arrival.expected = size;
-  const Terms terms{.transfer = size > 0 ? transfers_.add(arrival) : 0, .size = size};
-  peers_.tell(arrival.peer, header_of(Packet::accept, arrival.offer), terms);
+  const std::optional<Location> place = expose(arrival);
+  if (place) arrival.receive->lend();
+  const Terms terms{size > 0 ? transfers_.add(arrival) : 0, size, place.value_or(Location{})};
+  peers_.tell(arrival.peer, header_of(place ? Packet::accept_at : Packet::accept, arrival.offer), terms);
 }
 
 void Receiver::accept_loose_offers() {

@@ -2,10 +2,11 @@
 module;
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <utility>
 export module belay.message.receiver;
-export import belay.message.peers;
+export import belay.message.direct;
 export import belay.message.receive;
 
 namespace belay::core {
@@ -28,6 +29,8 @@ struct Arrival final : Message, Unexpected, Link<Loose> {
   void drop_buffer();
   // True when the last bytes have come.
   bool take(std::span<const std::byte> bytes);
+  // The same, for bytes that are already in place.
+  bool count(Bytes size);
 
   Peer& peer;
   Header header;
@@ -37,18 +40,19 @@ struct Arrival final : Message, Unexpected, Link<Loose> {
   Bytes received = 0;
   std::byte* buffer = nullptr;
   Ref<Receive> receive;
+  Ref<Region> region;  // through which the sender writes
 };
 
 export class Receiver {
  public:
-  Receiver(Peers& peers, Bytes shared_budget, bool check_types)
-      : peers_(peers), budget_(shared_budget), check_types_(check_types) {}
+  Receiver(Peers& peers, Heap& heap, Bytes shared_budget, bool check_types)
+      : peers_(peers), heap_(heap), budget_(shared_budget), check_types_(check_types) {}
   Receiver(const Receiver&) = delete;
   Receiver& operator=(const Receiver&) = delete;
   ~Receiver();
 
   Ref<Receive> prepare(const Context& context, Address from, const Data& data, const Fold& fold = {}) {
-    return make<Receive>(posted_, context, from, data, fold);
+    return make<Receive>(posted_, context, from, data, fold, heap_.holder_of(data.base));
   }
 
   void post(Receive& receive) {
@@ -81,6 +85,9 @@ export class Receiver {
   bool on_eager_rest(Peer& peer, std::span<const std::byte> bytes);
   void on_offer(Peer& peer, const Header& header, Terms terms);
   void on_data(Peer& peer, std::uint64_t transfer, std::span<const std::byte> bytes);
+  void on_fetch(Peer& peer, std::uint64_t transfer, Terms terms);
+  void on_placed(std::uint64_t transfer, Bytes size);
+  void on_notice(std::uint32_t notice);
   void on_recall(Peer& peer, std::uint64_t offer);
 
  private:
@@ -96,8 +103,11 @@ export class Receiver {
   Ref<Arrival> withdraw(Unexpected& message);
   void accept(Arrival& arrival, Bytes size);
   void accept_loose_offers();
+  // Where the sender can put the data directly, if anywhere.
+  std::optional<Location> expose(Arrival& arrival);
 
   Peers& peers_;
+  Heap& heap_;
   Bytes budget_;  // what is left of it
   bool check_types_;
   PostedQueue posted_;

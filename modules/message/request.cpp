@@ -87,6 +87,10 @@ class Request : public Object {
   [[nodiscard]] virtual std::string describe() const { return "a request"; }
 
   // The rest serves the wait and test calls, for requests that outlive one operation or have callbacks.
+  virtual void start() {
+    throw Error(ErrorClass::request,
+                "The request is not persistent. Only one from a call such as MPI_Send_init can be started.");
+  }
   // An inactive request is done, and those calls pass over it.
   [[nodiscard]] virtual bool active() const { return true; }
   // Called when it is done, before its status and error are read.

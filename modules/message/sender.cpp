@@ -4,7 +4,7 @@ module;
 #include <memory>
 #include <string>
 export module belay.message.sender;
-export import belay.message.peers;
+export import belay.message.direct;
 import belay.message.matching;
 
 namespace belay::core {
@@ -32,17 +32,20 @@ class Send final : public Request, public Outgoing {
   Header header_;  // of the next packet
   Data data_;
   Ref<const Datatype> type_;
+  Ref<Block> memory_;
   Bytes sent_ = 0;
   Bytes size_;  // that the receiver wants
   std::uint64_t offer_ = 0;
   Rank to_;
   Tag tag_;
   std::unique_ptr<std::byte[]> copy_;  // of the data, once the caller's buffer is let go
+  bool lent_ = false;                  // the peer or the provider is reading the buffer
+  std::unique_ptr<RemoteWrite> write_;
 };
 
 class Sender {
  public:
-  explicit Sender(Peers& peers) : peers_(peers) {}
+  Sender(Peers& peers, Heap& heap) : peers_(peers), heap_(heap) {}
 
   // Null if the whole message has gone.
   Ref<Request> send(const Context& context, const Data& data, Address to, bool synchronous) {
@@ -64,16 +67,22 @@ class Sender {
     return start(make<Send>(*this, peer, context, header, data, to.rank), synchronous);
   }
 
-  void on_accept(Peer& peer, std::uint64_t offer, Terms terms);
+  void on_accept(Peer& peer, std::uint64_t offer, Terms terms, bool placed);
+  void on_returned(Peer& peer, std::uint64_t loan);
   void on_recalled(Peer& peer, std::uint64_t offer);
 
  private:
   friend Send;
   [[gnu::noinline]] Ref<Request> start(Ref<Send> send, bool synchronous);
   Ref<Send> answered(const Peer& peer, std::uint64_t offer);
+  // These two give false if the buffers do not allow it.
+  bool copy_directly(Send& send, Terms terms, bool placed);
+  bool write_directly(Send& send, Terms terms);
+  std::uint64_t lend(Send& send);
 
   Peers& peers_;
-  Transfers<Send> offers_;
+  Heap& heap_;
+  Transfers<Send> offers_;  // and loans
 };
 
 }  // namespace belay::core

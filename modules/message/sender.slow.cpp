@@ -25,6 +25,7 @@ Send::Send(Sender& sender, Peer& peer, const Context& context, const Header& hea
       header_(header),
       data_(data),
       type_(*data.type),
+      memory_(sender.heap_.holder_of(data.base)),
       size_(data.bytes()),
       to_(to),
       tag_(header.tag) {}
@@ -50,7 +51,7 @@ void Send::dequeued() {
 }
 
 void Send::cancel() {
-  if (done()) return;
+  if (done() || lent_) return;
   if (offering() && !linked()) {
     sender_.peers_.tell(peer_, header_of(Packet::recall, offer_));
   } else if (offering() || kind_of(header_) == Packet::eager) {  // the peer has heard nothing of it
@@ -69,6 +70,7 @@ void Send::end_cancelled() {
 
 bool Send::let_go() {
   if (done() || copy_) return true;
+  if (lent_) return false;
   const auto size = static_cast<std::size_t>(size_);
   copy_ = std::make_unique_for_overwrite<std::byte[]>(size);
   data_.pack(sent_, std::span(copy_.get(), size).subspan(sent_));
@@ -100,7 +102,7 @@ Ref<Send> Sender::answered(const Peer& peer, std::uint64_t offer) {
   return send != nullptr && &send->peer_ == &peer && !send->linked() ? offers_.remove(offer) : nullptr;
 }
 
-void Sender::on_accept(Peer& peer, std::uint64_t offer, Terms terms) {
+void Sender::on_accept(Peer& peer, std::uint64_t offer, Terms terms, bool placed) {
   Ref<Send> send = answered(peer, offer);
   if (!send) return;
   send->size_ = std::clamp<Bytes>(terms.size, 0, send->size_);
@@ -108,6 +110,9 @@ void Sender::on_accept(Peer& peer, std::uint64_t offer, Terms terms) {
     send->complete();
     return;
   }
+  if (peer.near ? send->size_ >= smallest_direct && copy_directly(*send, terms, placed)
+                : placed && write_directly(*send, terms))
+    return;
   send->header_ = header_of(Packet::data, terms.transfer);
   peers_.enqueue(peer, peer.bulk, *send.detach());
 }

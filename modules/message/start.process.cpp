@@ -6,6 +6,7 @@ module;
 module belay.message.start;
 import belay.job.alone;
 import belay.job.pmi;
+import belay.memory.heap;
 import belay.transport.fabric.packets;
 import belay.transport.shm.shared_memory;
 
@@ -16,13 +17,16 @@ std::unique_ptr<Engine> start_engine(Lock& lock) {
   if (!parts.job) parts.job = std::make_unique<Alone>();
   Job& job = *parts.job;
 
-  const auto host = std::make_shared<const Host>(job, shared_memory_size);
+  const auto host = std::make_shared<Host>(job, shared_memory_size);
   parts.crowded = host->crowded();
   parts.near = open_shared_memory(host, job.place());
   const bool one_host = std::cmp_equal(host->members().size(), job.place().size);
+  std::shared_ptr<Endpoint> fabric;
   if (!one_host || parts.settings.fabric_only) {
-    parts.far = open_fabric(std::make_shared<Endpoint>(job, parts.settings, one_host), job.place());
+    fabric = std::make_shared<Endpoint>(job, parts.settings, one_host);
+    parts.far = open_fabric(fabric, job.place());
   }
+  parts.heap = make<Heap>(host, fabric);
   return std::make_unique<Engine>(lock, std::move(parts));
 }
 

@@ -19,7 +19,7 @@ def is_result(argument: Argument) -> bool:
     """Whether the function returns its value, rather than filling the caller's memory itself."""
     if argument.kind.sort in ("string", "compound"):
         return argument.direction is Direction.OUT
-    if argument.length is not None or argument.kind.sort in ("buffer", "status"):
+    if argument.filled or argument.length is not None or argument.kind.sort in ("buffer", "status"):
         return False
     return argument.direction is Direction.OUT or (
         argument.direction is Direction.INOUT and argument.kind.sort != "handle"
@@ -48,6 +48,8 @@ def conversion(argument: Argument) -> str:
         return values
     if argument.length is not None:
         way = "array" if argument.length else "unsized"
+    elif argument.filled:
+        way = "filled"
     elif is_result(argument):
         way, values = "in", f"*{values}"
     elif argument.unchecked or (argument.kind.sort, argument.direction) == ("status", Direction.OUT):

@@ -8,7 +8,7 @@ from pathlib import Path
 FLAGS = {"@anytime", "@unhandled", "@forms", "@width"}
 WORD = re.compile(
     r"(?P<direction>>|<>)?(?P<names>[\w,]+)(:(?P<kind>\w+))?(\((?P<within>\w+)\))?"
-    r"(?P<mark>[?!])?(\[(?P<length>[\w,]*)\])?(?P<large_only>\+)?"
+    r"(?P<mark>[?!&])?(\[(?P<length>[\w,]*)\])?(?P<large_only>\+)?"
 )
 
 
@@ -52,6 +52,7 @@ class Argument:
     unchecked: bool = False
     takes_errors: bool = False
     large_only: bool = False
+    filled: bool = False  # the function writes it, so that it is set after an error too
 
     @property
     def name(self) -> str:
@@ -126,7 +127,7 @@ def read_argument(word: str, kinds: dict[str, Kind]) -> Argument:
         Parameter(name, kinds[member], way, each_length)
         for name, (way, member) in zip(names, members, strict=True)
     )
-    marks = match["mark"] == "?", match["mark"] == "!", bool(match["large_only"])
+    marks = match["mark"] == "?", match["mark"] == "!", bool(match["large_only"]), match["mark"] == "&"
     return Argument(kind, parameters, direction, length, match["within"], *marks)
 
 

@@ -80,7 +80,6 @@ class FabricPackets final : public Transport {
     for (int count = 0; count < posted_buffers; ++count) unposted_.push(add_buffer(arrived_));
     post_buffers();
   }
-  ~FabricPackets() override { endpoint_->stop(); }
 
   [[nodiscard]] bool reaches(Process /*peer*/) const override { return true; }
   [[nodiscard]] Bytes packet_size() const override { return packet_size_; }

@@ -6,7 +6,7 @@ export import belay.transport.fabric.endpoint;
 
 export namespace belay::core {
 
-// The endpoint stops when the transport ends.
+// Stop the endpoint before the transport ends.
 std::unique_ptr<Transport> open_fabric(std::shared_ptr<Endpoint> endpoint, const Job::Place& place);
 
 }  // namespace belay::core

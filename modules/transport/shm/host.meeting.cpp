@@ -4,7 +4,6 @@
 module;
 #include <sched.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -107,11 +106,6 @@ Meeting go_to(const std::string& name) {
 }
 
 Descriptor anonymous_file(Bytes size) {
-  // Past this limit the kernel would kill the rank with SIGXFSZ.
-  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < static_cast<rlim_t>(size)) {
-    fail(ErrorClass::no_mem,
-         "Shared memory needs a sparse file of {} KiB, which `ulimit -f` forbids. Raise it.", size / kib);
-  }
   Descriptor file(checked(::memfd_create("belay", MFD_CLOEXEC), "create shared memory"));
   checked(::ftruncate(file.number(), size), "size shared memory");
   return file;
@@ -119,7 +113,8 @@ Descriptor anonymous_file(Bytes size) {
 
 }  // namespace
 
-Host::Host(Job& job, Bytes (*file_size)(int ranks)) : members_{job.place().self} {
+Host::Host(Job& job, Bytes (*transport_size)(int ranks))
+    : members_{job.place().self}, process_id_(::getpid()) {
   if (job.place().self == Process{0}) job.put("host", text("belay-{:016x}", unguessable_number()));
   job.barrier();
   const Meeting meeting = go_to(job.get(Process{0}, "host"));
@@ -130,10 +125,12 @@ Host::Host(Job& job, Bytes (*file_size)(int ranks)) : members_{job.place().self}
     write_packet(meeting.socket, &hello, sizeof hello);
   }
   job.barrier();
-  meeting.leading ? lead(meeting.socket, file_size) : follow(meeting.socket);
+  meeting.leading ? lead(meeting.socket, transport_size) : follow(meeting.socket);
+  ledger_offset_ = transport_size(static_cast<int>(members_.size()));
+  ledger_ = Mapping(file_, ledger_offset_, mapping_unit);
 }
 
-void Host::lead(const Descriptor& listener, Bytes (*file_size)(int ranks)) {
+void Host::lead(const Descriptor& listener, Bytes (*transport_size)(int ranks)) {
   cpu_set_t cores = own_hello(members_[0]).cores;
   std::vector<Descriptor> followers;
   while (Descriptor follower{::accept4(listener.number(), nullptr, nullptr, SOCK_CLOEXEC)}) {
@@ -148,7 +145,9 @@ void Host::lead(const Descriptor& listener, Bytes (*file_size)(int ranks)) {
   std::ranges::sort(members_);
   const int count = static_cast<int>(members_.size());
   crowded_ = count > CPU_COUNT(&cores);
-  file_ = anonymous_file(file_size(count));
+  const Bytes size = transport_size(count) + mapping_unit;
+  check_file_size(size);
+  file_ = anonymous_file(size);
 
   Parcel parcel{.welcome = {count, crowded_}};
   cmsghdr* rights = CMSG_FIRSTHDR(&parcel.message);

@@ -1,0 +1,187 @@
+// Messages between two ranks. A ready send is a standard one, which the standard allows.
+module;
+#include <mpi.h>
+#include <optional>
+#include <utility>
+export module belay.abi.point_to_point;
+import belay.abi;
+import belay.abi.buffers;
+import belay.message.joined;
+import belay.message.persistent;
+
+namespace belay::abi {
+using namespace core;
+
+void finish(const Request& request, StatusSlot status = {}) {
+  engine().wait(request);
+  status.set(request.status());
+  request.raise_error();
+}
+
+// Each gets a handle of its own, even if it is already done, so that a stale copy is caught.
+Handle handle_for(Ref<Request> request) {
+  return registry().add(request ? std::move(request) : engine().finished());
+}
+
+Ref<Request> send_standard(const Communicator& comm, const Data& data, Address to) {
+  Ref<Request> request = engine().send(comm, data, to);
+  engine().poll_now_and_then();
+  return request;
+}
+
+Ref<Request> send_synchronous(const Communicator& comm, const Data& data, Address to) {
+  return engine().send(comm, data, to, SendMode::synchronous);
+}
+
+Ref<Request> send_buffered(const Communicator& comm, const Data& data, Address to) {
+  if (to.rank != proc_null) buffer_for(comm).send(comm, data, to);
+  return nullptr;
+}
+
+Ref<Request> post_receive(const Communicator& comm, const Data& data, Address from) {
+  return engine().receive(comm, data, from);
+}
+
+template <auto begin>
+Ref<Request> repeatable(const Communicator& comm, const Data& data, Address peer) {
+  return make_persistent(engine(), comm,
+                         [&comm, data, peer, type = Ref(*data.type)] { return begin(comm, data, peer); });
+}
+
+// The send is started first, since its peer may be waiting. Its data is moved aside if the receive will
+// overwrite it.
+std::pair<Ref<Request>, Ref<Request>> exchange(const Communicator& comm, const Data& out, Address to,
+                                               const Data& in, Address from, bool replacing) {
+  Ref<Request> sending = engine().send(comm, out, to);
+  if (sending && replacing) sending->let_go();
+  return {post_receive(comm, in, from), std::move(sending)};
+}
+
+void finish(const std::pair<Ref<Request>, Ref<Request>>& both, StatusSlot status) {
+  if (both.second) engine().wait(*both.second);
+  finish(*both.first, status);
+}
+
+Ref<Request> join(const Communicator& comm, std::pair<Ref<Request>, Ref<Request>> both) {
+  if (!both.second) return std::move(both.first);
+  const Ref<Joined> joined = make<Joined>(engine(), &comm);
+  joined->add(std::move(both.first));
+  joined->add(std::move(both.second));
+  joined->seal();
+  return joined;
+}
+
+Handle claim(const Communicator& comm, Address from, StatusSlot status) {
+  if (from.rank == proc_null) {
+    status.set({.source = proc_null});
+    return handle_of(MPI_MESSAGE_NO_PROC);
+  }
+  Ref<Message> message = engine().claim(comm, from);
+  status.set(message->status);
+  return hand_over(std::move(message));
+}
+
+}  // namespace belay::abi
+
+export namespace belay::abi {
+
+void send(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
+  if (const Ref<Request> request = send_standard(comm, data, {dest, tag})) finish(*request);
+}
+void rsend(const Data& data, Rank dest, Tag tag, const Communicator& comm) { send(data, dest, tag, comm); }
+void bsend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
+  send_buffered(comm, data, {dest, tag});
+}
+void ssend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
+  if (const Ref<Request> request = send_synchronous(comm, data, {dest, tag})) finish(*request);
+}
+void recv(const Data& data, Rank source, Tag tag, const Communicator& comm, StatusSlot status) {
+  finish(*post_receive(comm, data, {source, tag}), status);
+}
+
+Handle isend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
+  return handle_for(send_standard(comm, data, {dest, tag}));
+}
+Handle irsend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
+  return isend(data, dest, tag, comm);
+}
+Handle ibsend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
+  return handle_for(send_buffered(comm, data, {dest, tag}));
+}
+Handle issend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
+  return handle_for(send_synchronous(comm, data, {dest, tag}));
+}
+Handle irecv(const Data& data, Rank source, Tag tag, const Communicator& comm) {
+  return handle_for(post_receive(comm, data, {source, tag}));
+}
+
+Ref<Request> send_init(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
+  return repeatable<send_standard>(comm, data, {dest, tag});
+}
+Ref<Request> rsend_init(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
+  return send_init(data, dest, tag, comm);
+}
+Ref<Request> bsend_init(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
+  return repeatable<send_buffered>(comm, data, {dest, tag});
+}
+Ref<Request> ssend_init(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
+  return repeatable<send_synchronous>(comm, data, {dest, tag});
+}
+Ref<Request> recv_init(const Data& data, Rank source, Tag tag, const Communicator& comm) {
+  return repeatable<post_receive>(comm, data, {source, tag});
+}
+
+void sendrecv(const Data& out, Rank dest, Tag send_tag, const Data& in, Rank source, Tag receive_tag,
+              const Communicator& comm, StatusSlot status) {
+  finish(exchange(comm, out, {dest, send_tag}, in, {source, receive_tag}, out.base == in.base), status);
+}
+void sendrecv_replace(const Data& data, Rank dest, Tag send_tag, Rank source, Tag receive_tag,
+                      const Communicator& comm, StatusSlot status) {
+  sendrecv(data, dest, send_tag, data, source, receive_tag, comm, status);
+}
+Ref<Request> isendrecv(const Data& out, Rank dest, Tag send_tag, const Data& in, Rank source, Tag receive_tag,
+                       const Communicator& comm) {
+  return join(comm, exchange(comm, out, {dest, send_tag}, in, {source, receive_tag}, out.base == in.base));
+}
+Ref<Request> isendrecv_replace(const Data& data, Rank dest, Tag send_tag, Rank source, Tag receive_tag,
+                               const Communicator& comm) {
+  return isendrecv(data, dest, send_tag, data, source, receive_tag, comm);
+}
+
+void probe(Rank source, Tag tag, const Communicator& comm, StatusSlot status) {
+  status.set(engine().await(comm, {source, tag}));
+}
+
+bool iprobe(Rank source, Tag tag, const Communicator& comm, StatusSlot status) {
+  if (!engine().probe(comm, {source, tag})) engine().poll_politely();
+  const std::optional<Status> found = engine().probe(comm, {source, tag});
+  if (found) status.set(*found);
+  return found.has_value();
+}
+
+Handle mprobe(Rank source, Tag tag, const Communicator& comm, StatusSlot status) {
+  engine().await(comm, {source, tag});
+  return claim(comm, {source, tag}, status);
+}
+
+std::pair<bool, Handle> improbe(Rank source, Tag tag, const Communicator& comm, StatusSlot status) {
+  if (!iprobe(source, tag, comm, {})) return {false, null_handle(Kind::message)};
+  return {true, claim(comm, {source, tag}, status)};
+}
+
+Ref<Request> imrecv(const Data& data, Held<Message> message) {
+  Ref<Request> request = message.handle == handle_of(MPI_MESSAGE_NO_PROC)
+                             ? post_receive(runtime().self(), data, {proc_null})
+                             : engine().receive(message.get(), data);
+  message.release();
+  return request;
+}
+
+void mrecv(const Data& data, Held<Message> message, StatusSlot status) {
+  const Ref<Request> request = imrecv(data, message);
+  engine().wait(*request);
+  status.set(request->status());
+  if (request->error() != nullptr) raise_on(request->context(), *request->error());
+}
+
+}  // namespace belay::abi

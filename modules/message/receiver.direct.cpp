@@ -1,0 +1,51 @@
+// Receiving an accepted message without packets of data.
+module;
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+module belay.message.receiver;
+import belay.base.error;
+
+namespace belay::core {
+
+std::optional<Location> Receiver::expose(Arrival& arrival) {
+  if (!arrival.receive || arrival.expected < smallest_direct) return std::nullopt;
+  const std::span<std::byte> room = arrival.receive->plain_room();
+  const Block* holder = arrival.receive->memory();
+  const bool registered = holder != nullptr && holder->holds(room);
+  if (room.empty()) return std::nullopt;
+  if (arrival.peer.near) {
+    if (!registered) return std::nullopt;
+    return Location{static_cast<std::uint64_t>(holder->file_offset(room.data()))};
+  }
+  if (heap_.fabric() == nullptr) return std::nullopt;
+  try {
+    arrival.region =
+        registered ? *holder->region() : heap_.fabric()->register_memory(room, Endpoint::Access::remote);
+  } catch (const Error&) {  // a card may refuse to pin more, and packets still work
+    return std::nullopt;
+  }
+  return arrival.region->location_of(room.data());
+}
+
+void Receiver::on_fetch(Peer& peer, std::uint64_t transfer, Terms terms) {
+  if (!peer.near) return;
+  visit_shared(*heap_.host(), terms.place, terms.size,
+               [&](Bytes /*done*/, std::span<std::byte> part) { on_data(peer, transfer, part); });
+  peers_.tell(peer, header_of(Packet::fetched, terms.transfer));
+}
+
+void Receiver::on_placed(std::uint64_t transfer, Bytes size) {
+  Arrival* arrival = transfers_.find(transfer);
+  if (arrival == nullptr || !arrival->receive || !arrival->count(size)) return;
+  arrival->region = nullptr;
+  transfers_.remove(transfer);
+}
+
+void Receiver::on_notice(std::uint32_t notice) {
+  on_placed(transfers_.number_ending_in(notice), heap_.fabric()->largest_transfer());
+}
+
+}  // namespace belay::core
