@@ -47,10 +47,12 @@ class Generalised final : public Request {
   }
 
  private:
-  void note(int code, const char* callback) try {
-    check_callback(code, callback);
-  } catch (const Error& error) {
-    set_error(error);
+  void note(int code, const char* callback) {
+    try {
+      check_callback(code, callback);
+    } catch (const Error& error) {
+      set_error(error);
+    }
   }
 
   void end_if_over() {

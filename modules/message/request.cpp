@@ -30,7 +30,7 @@ class Continuation : public Link<Continuation> {
   virtual void resume() noexcept = 0;
 
  protected:
-  ~Continuation() = default;
+  inline ~Continuation() = default;  // Clang 19 emits it nowhere otherwise
 
  private:
   friend class Request;
