@@ -58,7 +58,7 @@ struct RankDescriptors {
 // posix_spawn cannot tie a child's life to ours; vfork is as quick, and lets the child leave its errno.
 inline pid_t start_process(char** command, RankDescriptors descriptors, const sigset_t& signal_mask) {
   volatile int exec_error = 0;
-  const pid_t process = vfork();
+  const pid_t process = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (process == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(descriptors.input, STDIN_FILENO);
