@@ -24,7 +24,7 @@ Tag status_get_tag(StatusSlot status) { return status.get().tag; }
 
 void status_set_elements(StatusSlot slot, const Datatype& type, Count count) {
   Status status = slot.get();
-  status.bytes = type.bytes_of_elements(count);
+  status.bytes = type.bytes_of_elements(kind::count::in("count", count));
   slot.set(status);
 }
 

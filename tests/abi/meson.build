@@ -3,3 +3,6 @@ foreach part : ['Interface', 'Lives']
   test('library-' + part.to_lower(), find_program('library.py'), suite: 'abi', timeout: 120,
        args: [mpiexec, lives, libmpi, generated[0], procedure_list, part])
 endforeach
+
+calls = executable('calls', 'calls.c', dependencies: [mpi, dependency('dl')], override_options: ['b_lto=false'])
+test('bad_arguments', find_program('bad_arguments.py'), suite: 'abi', timeout: 90, args: [calls, generated[0]])

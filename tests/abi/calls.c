@@ -1,0 +1,50 @@
+/* Makes the MPI calls that its input spells, one to a line, and prints the code of each. After the
+   name, a word is a number, &N for the address of a number, or one of the words in argument(). */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { most_arguments = 14 };
+typedef intptr_t Word;
+/* Every argument of MPI travels as one word, and a procedure ignores those that it does not have. */
+typedef int Procedure(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
+
+static MPI_Session session;
+static Word memory[most_arguments][MPI_MAX_LIBRARY_VERSION_STRING / sizeof(Word)];
+
+static int callback(void) { return MPI_SUCCESS; }
+
+static Word argument(const char* word, int place) {
+  if (word[0] == '&') {
+    memset(memory[place], 0, sizeof memory[place]);
+    memory[place][0] = strtol(word + 1, NULL, 0);
+    return (Word)memory[place];
+  }
+  if (strcmp(word, "text") == 0) return (Word)strcpy((char*)memory[place], "mpi://SELF");
+  if (strcmp(word, "callback") == 0) return (Word)callback;
+  if (strcmp(word, "session") == 0) return (Word)session;
+  return strtol(word, NULL, 0);
+}
+
+int main(void) {
+  char line[512];
+  MPI_Init(NULL, NULL);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session);
+  while (fgets(line, sizeof line, stdin) != NULL) {
+    Procedure* procedure = (Procedure*)dlsym(RTLD_DEFAULT, strtok(line, " \n"));
+    Word a[most_arguments] = {0};
+    const char* word = NULL;
+    for (int place = 0; (word = strtok(NULL, " \n")) != NULL; ++place) a[place] = argument(word, place);
+    printf("%d\n",
+           procedure(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13]));
+    fflush(stdout);
+  }
+  MPI_Session_finalize(&session);
+  MPI_Finalize();
+  return 0;
+}
