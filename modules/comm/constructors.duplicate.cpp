@@ -2,12 +2,11 @@
 module;
 #include <algorithm>
 #include <array>
-#include <string>
 #include <utility>
 module belay.comm.constructors;
-import belay.base.fail;
 import belay.comm.agreement;
 import belay.comm.attributes;
+import belay.message.joined;
 
 namespace belay::core {
 namespace {
@@ -19,44 +18,23 @@ Ref<Communicator> twin_of(const Communicator& parent, ContextId id) {
   return twin;
 }
 
-// Gives a duplicate its id when the ballot is over. It owns itself until then.
-class Duplication final : public Request, Continuation {
+// Gives a duplicate its id when the ballot is over.
+class Duplication final : public Joined {
  public:
   Duplication(const Communicator& parent, Communicator& twin)
-      : Request(&parent), Continuation(parent.engine().ready()), ballot_(parent.engine()), twin_(twin) {
-    rounds_[0] = start_collective(parent.engine(), parent, ballot_.among_own_side(parent));
-    if (parent.inter()) rounds_[1] = start_collective(parent.engine(), parent, ballot_.with_other_side());
-    retain();
-    for (const Ref<Request>& round : rounds_) {
-      if (round) round->then(*this);
-    }
+      : Joined(parent.engine(), &parent), ballot_(parent.engine()), twin_(twin) {
+    add(start_collective(parent.engine(), parent, ballot_.among_own_side(parent)));
+    if (parent.inter()) add(start_collective(parent.engine(), parent, ballot_.with_other_side()));
   }
 
-  void finish_if_ready() {
-    if (!waiting()) resume();
-  }
-
-  void cancel() override {
-    fail(ErrorClass::request, "A collective operation cannot be cancelled. Wait for it instead.");
-  }
+  // It uses none of the caller's memory.
   bool let_go() override { return true; }
-  [[nodiscard]] std::string describe() const override {
-    return text("the other ranks to duplicate {}", context()->describe());
-  }
 
  private:
-  void resume() noexcept override {
-    for (const Ref<Request>& round : std::exchange(rounds_, {})) {
-      if (round && round->error() != nullptr) set_error(*round->error());
-    }
-    std::exchange(twin_, nullptr)->set_id(ballot_.id());
-    complete();
-    release();
-  }
+  void conclude() noexcept override { std::exchange(twin_, nullptr)->set_id(ballot_.id()); }
 
   Ballot ballot_;
   Ref<Communicator> twin_;
-  std::array<Ref<Request>, 2> rounds_;
 };
 
 }  // namespace
@@ -72,7 +50,7 @@ PendingDuplicate start_duplicate(const Communicator& parent) {
   // Until it has the agreed id, it has one that no other rank knows.
   auto twin = twin_of(parent, parent.engine().new_context_id());
   auto request = make<Duplication>(parent, *twin);
-  request->finish_if_ready();
+  request->seal();
   Attributes(parent).copy_to(Attributes(*twin));
   return {std::move(twin), std::move(request)};
 }

@@ -1,7 +1,9 @@
 // Asking hwloc. Nothing is kept between calls, since a process can be bound anew.
 module;
 #include <hwloc.h>
+#include <algorithm>
 #include <array>
+#include <cctype>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -46,6 +48,8 @@ std::vector<Resource> bound_resources() {
 
 std::string resource_type(std::string_view name) {
   if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+  // hwloc reads an abbreviation and ignores what follows, so "no such thing" would be a NUMA node.
+  if (!std::ranges::all_of(name, [](unsigned char letter) { return std::isalnum(letter) != 0; })) return "";
   hwloc_obj_type_t type{};
   return hwloc_type_sscanf(std::string(name).c_str(), &type, nullptr, 0) == 0 ? type_name(type) : "";
 }

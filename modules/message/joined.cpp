@@ -10,7 +10,7 @@ export import belay.message.engine;
 export namespace belay::core {
 
 // It has the status of its first part, and the first error of any. Parts may join until it is sealed.
-class Joined final : public Request, Continuation {
+class Joined : public Request, Continuation {
  public:
   Joined(Engine& engine, const Context* context) : Request(context), Continuation(engine.ready()) {}
 
@@ -37,11 +37,15 @@ class Joined final : public Request, Continuation {
   }
 
  private:
+  // Runs between the last part and the whole.
+  virtual void conclude() noexcept {}
+
   void resume() noexcept override {
     if (!parts_.empty()) status_ = parts_.front()->status();
     for (const Ref<Request>& part : std::exchange(parts_, {})) {
       if (part->error() != nullptr) set_error(*part->error());
     }
+    conclude();
     complete();
     release();
   }
