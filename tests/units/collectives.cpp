@@ -406,6 +406,29 @@ TEST_CASE("short collectives take logarithmic rounds") {
   }
 }
 
+TEST_CASE("payloads past 2 GiB") {
+  // All elements lie at one address, which needs no such memory.
+  constexpr Count words = 4096;
+  constexpr Count elements = (Count{1} << 31) / (words * sizeof(Word)) + 1;
+  const Ref<Datatype> type = resized_type(*contiguous_type(words, word_type()), 0, 0);
+  type->commit();
+  const auto past_the_limit = struct_type({elements, 1}, {0, words * sizeof(Word)},
+                                          std::array<const Datatype*, 2>{type.get(), &word_type()});
+  past_the_limit->commit();
+  Cluster::run({.ranks = 3, .packet_size = 64 * kib, .packets_in_flight = 4}, [&](Engine& engine,
+                                                                                  const Context& world) {
+    std::vector<Word> values(words + 1, world.rank());
+    run_collective(engine, world, Collective::broadcast({data_of(values).base, 1, past_the_limit.get()}, 1));
+    CHECK(values == std::vector<Word>(words + 1, 1));
+
+    Count reduced = 0;
+    const auto counting = user_reduction([&](auto, auto, Count count, auto&) { reduced += count; }, true);
+    run_collective(engine, world,
+                   Collective::scan(values.data(), {data_of(values).base, elements, type.get()}, *counting));
+    CHECK(reduced == (world.rank() > 0 ? elements : 0));
+  });
+}
+
 TEST_CASE("persistent calls can be started in any order") {
   Cluster::run(narrow(5, 2), [](Engine& engine, const Context& world) {
     std::vector<std::vector<Word>> values{{1}, {10}, {100}};
