@@ -1,5 +1,6 @@
 // One algorithm serves the blocking, nonblocking and persistent form of a call.
 module;
+#include <array>
 #include <exception>
 #include <iterator>
 #include <limits>
@@ -49,12 +50,13 @@ Task begin(Exchange& exchange) {
 // A call that owns what its description borrowed.
 class Kept : public Object {
  public:
-  Kept(const Context& context, const Collective& borrowed, Tag tag)
+  Kept(const Heap& heap, const Context& context, const Collective& borrowed, Tag tag)
       : call(borrowed),
         tag(tag),
         send_(call.send, blocks_for(context, call.neighbours.destinations)),
         receive_(call.receive, blocks_for(context, call.neighbours.sources)),
-        reduction_(call.reduction != nullptr ? Ref(*call.reduction) : nullptr) {}
+        reduction_(call.reduction != nullptr ? Ref(*call.reduction) : nullptr),
+        memory_{heap.holder_of(call.send.first().base), heap.holder_of(call.receive.first().base)} {}
 
   Collective call;
   const Tag tag;
@@ -68,6 +70,7 @@ class Kept : public Object {
   Blocks::Keeper send_;
   Blocks::Keeper receive_;
   Ref<const Reduction> reduction_;
+  std::array<Ref<Block>, 2> memory_;  // in case the buffers are from MPI_Alloc_mem
 };
 
 // It owns itself until its algorithm ends.
@@ -122,16 +125,18 @@ void run_collective(Engine& engine, const Context& context, const Collective& ca
 }
 
 Ref<Request> start_collective(Engine& engine, const Context& context, const Collective& call) {
-  return make<Running>(engine, context, make<Kept>(context, call, context.next_collective_tag()));
+  return make<Running>(engine, context,
+                       make<Kept>(engine.heap(), context, call, context.next_collective_tag()));
 }
 
 Ref<Request> persistent_collective(Engine& engine, const Context& context, const Collective& call) {
   // It may outlive a full cycle of the tags, so it takes a negative one, which no other form uses.
   const Tag tag = std::numeric_limits<Tag>::min() + context.next_collective_tag() % (1 << 30);
-  return make_persistent(engine, context,
-                         [&engine, &context, kept = make<Kept>(context, call, tag)]() -> Ref<Request> {
-                           return make<Running>(engine, context, kept);
-                         });
+  return make_persistent(
+      engine, context,
+      [&engine, &context, kept = make<Kept>(engine.heap(), context, call, tag)]() -> Ref<Request> {
+        return make<Running>(engine, context, kept);
+      });
 }
 
 }  // namespace belay::core
