@@ -22,10 +22,10 @@ answer_help() {
 
 has_command() { command -v "$1" >/dev/null; }
 has_library() { pkg-config --exists "$1" 2>/dev/null; }
-has_header() { "$CXX" -E -xc++ -include "$1" /dev/null &>/dev/null; }
+has_header() { "${CXX:-clang++-19}" -E -xc++ -include "$1" /dev/null &>/dev/null; }
 has_package() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
 
-missing_things=() missing_packages=()
+missing_things=() missing_packages=() toolchain=()
 
 # need KIND NAME PACKAGE: notes Debian's PACKAGE if there is no command, library or header NAME.
 need() {
@@ -46,7 +46,7 @@ install_missing() {
   fi
   echo "$script: installing with apt-get: ${missing_packages[*]}"
   if ! "${as_root[@]}" apt-get update -qq ||
-    ! "${as_root[@]}" apt-get install -qq --no-install-recommends "${missing_packages[@]}" >/dev/null; then
+    ! "${as_root[@]}" apt-get install -qq --no-remove --no-install-recommends "${missing_packages[@]}" >/dev/null; then
     die "could not install them. Provide these and try again: ${missing_things[*]}"
   fi
   missing_things=() missing_packages=()
@@ -55,7 +55,7 @@ install_missing() {
 # CXX names another compiler than Debian's Clang 19; CC, AR and CXX_LD then choose its companions.
 need_build_tools() {
   if [[ -z ${CXX-} ]]; then
-    export CXX=clang++-19 CC=clang-19 CXX_LD=lld CC_LD=lld AR=llvm-ar-19
+    toolchain=(--native-file "$root/tools/clang-19.ini")
     need command clang++-19 clang-19
     need command ld.lld-19 lld-19
     need command llvm-ar-19 llvm-19
@@ -84,7 +84,7 @@ configure() {
   if [[ -e $1/build.ninja ]]; then
     touch "$root/meson.build" # so that Meson finds new sources
   else
-    meson setup "$1" "$root" "${@:2}" "${options[@]}"
+    meson setup "$1" "$root" "${toolchain[@]}" "${@:2}" "${options[@]}"
   fi
 }
 
