@@ -5,6 +5,7 @@ module;
 #include <string_view>
 export module belay.abi.errors;
 import belay.abi;
+import belay.abi.callbacks;
 import belay.comm.error_codes;
 
 namespace belay::abi {
@@ -17,7 +18,7 @@ Ref<Errhandler> user_errhandler(void (*function)(CHandle*, int*, ...), Kind targ
         : Errhandler(Reaction::user, target), function(function) {}
     void call(Handle object, int code) const override {
       auto handle = c_handle<CHandle>(object == Handle::none ? null_handle(target()) : object);
-      function(&handle, &code);
+      call_user(function, &handle, &code);
     }
     void (*function)(CHandle*, int*, ...);
   };

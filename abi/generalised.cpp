@@ -6,6 +6,7 @@ module;
 #include <utility>
 export module belay.abi.generalised;
 import belay.abi;
+import belay.abi.callbacks;
 
 export namespace belay::abi {
 using namespace core;
@@ -21,17 +22,17 @@ class Generalised final : public Request {
 
   explicit Generalised(Callbacks callbacks) : Request(nullptr), callbacks_(std::move(callbacks)) {}
 
-  void cancel() override { check_callback(callbacks_.cancel(done()), "cancel callback"); }
+  void cancel() override { check_callback(call_user(callbacks_.cancel, done()), "cancel callback"); }
   [[nodiscard]] std::string describe() const override { return "a call of MPI_Grequest_complete"; }
 
   void collect() override {
     MPI_Status status{};
     StatusSlot{&status}.set({});
-    note(callbacks_.query(&status), "query callback");
+    note(call_user(callbacks_.query, &status), "query callback");
     status_ = StatusSlot{&status}.get();
   }
   bool retire() override {
-    note(callbacks_.free(), "free callback");
+    note(call_user(callbacks_.free), "free callback");
     return true;
   }
 
@@ -59,7 +60,7 @@ class Generalised final : public Request {
     if (!done() || !abandoned_) return;
     const Ref<Generalised> kept = *this;
     registry().remove(handle());
-    check_callback(callbacks_.free(), "free callback");
+    check_callback(call_user(callbacks_.free), "free callback");
   }
 
   Callbacks callbacks_;

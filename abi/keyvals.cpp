@@ -9,6 +9,7 @@ module;
 #include <utility>
 export module belay.abi.keyvals;
 export import belay.abi;
+import belay.abi.callbacks;
 export import belay.comm.attributes;
 
 export namespace belay::abi {
@@ -93,17 +94,18 @@ class CKeyval final : public NumberedKeyval {
     const Registry::Revival revived(registry(), static_cast<const Owner&>(owner));
     void* value = nullptr;
     int flag = 0;
-    check_callback(
-        copy_(c_handle<CHandle>(revived.handle()), number(), state_, c_value(attribute), &value, &flag),
-        "attribute's copy callback");
+    check_callback(call_user(copy_, c_handle<CHandle>(revived.handle()), number(), state_, c_value(attribute),
+                             &value, &flag),
+                   "attribute's copy callback");
     return flag != 0 ? std::optional(from_c(value)) : std::nullopt;
   }
 
   void on_delete(const Object& owner, Attribute attribute) override {
     if (delete_ == nullptr) return;
     const Registry::Revival revived(registry(), static_cast<const Owner&>(owner));
-    check_callback(delete_(c_handle<CHandle>(revived.handle()), number(), c_value(attribute), state_),
-                   "attribute's delete callback");
+    check_callback(
+        call_user(delete_, c_handle<CHandle>(revived.handle()), number(), c_value(attribute), state_),
+        "attribute's delete callback");
   }
 
   Copy* copy_;

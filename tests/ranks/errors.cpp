@@ -2,6 +2,7 @@
 #include <array>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 #include "ranks.hpp"
@@ -129,6 +130,38 @@ TEST_CASE("an exception from any other callback becomes an error") {
   CHECK(string_of(MPI_ERR_OTHER).find("no copy") != std::string::npos);
   OK(MPI_Comm_delete_attr(MPI_COMM_SELF, key));
   OK(MPI_Comm_free_keyval(&key));
+}
+
+TEST_CASE("other threads can call MPI while a callback waits for them") {
+  static int served = 0;
+  static constexpr auto serve = [] {
+    std::thread([] { served += MPI_Barrier(MPI_COMM_SELF) == MPI_SUCCESS ? 1 : 0; }).join();
+    return MPI_SUCCESS;
+  };
+  struct Waiting {
+    static void handler(MPI_Comm* /*comm*/, int* /*code*/, ...) { serve(); }
+  };
+  MPI_Comm comm = comm_with(Waiting::handler), copy;
+  FAILS(MPI_ERR_ARG, MPI_Comm_rank(comm, nullptr));
+  CHECK(served == 1);
+
+  int key = 0;
+  const auto on_copy = [](MPI_Comm, int, void*, void*, void*, int* copied) { return *copied = serve(); };
+  OK(MPI_Comm_create_keyval(on_copy, [](MPI_Comm, int, void*, void*) { return serve(); }, &key, nullptr));
+  OK(MPI_Comm_set_attr(comm, key, nullptr));
+  OK(MPI_Comm_dup(comm, &copy));
+  OK(MPI_Comm_free(&copy));
+  OK(MPI_Comm_free(&comm));
+  OK(MPI_Comm_free_keyval(&key));
+  CHECK(served == 3);
+
+  MPI_Request request;
+  OK(MPI_Grequest_start([](void*, MPI_Status*) { return serve(); }, [](void*) { return serve(); },
+                        [](void*, int) { return serve(); }, nullptr, &request));
+  OK(MPI_Cancel(&request));
+  OK(MPI_Grequest_complete(request));
+  OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+  CHECK(served == 6);
 }
 
 TEST_CASE("every predefined class is its own code, and has a string") {
