@@ -6,6 +6,7 @@ export module belay.api.boundary;
 export import belay.api.data;
 export import belay.api.request;
 export import belay.comm.runtime;
+import belay.base.fail;
 
 export namespace belay::core {
 
@@ -30,11 +31,22 @@ auto api_call(const char* name, std::source_location where, Body body) {
 }
 
 // Waits for a request, which is null if the operation finished at once, and raises its error.
-inline belay::Status finish(Engine& engine, const Request* request) {
+// Either way its buffer is free afterwards.
+belay::Status finish(Engine& engine, Request* request) {
   if (request == nullptr) return {};
-  engine.wait(*request);
+  try {
+    engine.wait(*request);
+  } catch (...) {
+    request->let_go();
+    throw;
+  }
   request->raise_error();
-  return {request->status().source, request->status().tag};
+  const Status& status = request->status();
+  if (status.cancelled) {
+    fail(ErrorClass::request,
+         "This receive was withdrawn when its job ended. Wait for it inside belay::run.");
+  }
+  return {status.source, status.tag};
 }
 
 // Interfaces cannot name the engine's types, and so hold their objects as addresses.

@@ -17,15 +17,19 @@ bool Pending::ready(Where where) const {
 
 Status Pending::wait(Where where) const {
   return core::api_call("Request::wait", where, [&](core::Engine& engine) {
-    return core::finish(engine, static_cast<const core::Request*>(request_));
+    return core::finish(engine, static_cast<core::Request*>(request_));
   });
 }
 
 void Pending::drop() noexcept {
   const core::Guard guard(core::runtime().lock);
   const auto request = core::Ref<core::Request>::adopt(static_cast<core::Request*>(request_));
-  core::Engine* engine = core::runtime().engine();
-  if (engine != nullptr && !request->done()) engine->take_back(*request);
+  if (request->done()) return;
+  if (core::Engine* engine = core::runtime().engine()) {
+    engine->take_back(*request);
+  } else {
+    request->let_go();  // sessions may have kept the engine, out of use, until the process exits
+  }
 }
 
 void refuse_spent_request(Where where) {

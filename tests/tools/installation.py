@@ -34,6 +34,25 @@ int main(int argc, char**) {
   });
 }
 """
+OUTLIVING = """#include <cstdio>
+#include <optional>
+import belay;
+int main() {
+  std::optional<belay::Request<belay::Received<int>>> kept, dropped;
+  const int first = belay::run([&](const belay::Comm& world) {
+    kept = world.irecv<int>();
+    dropped = world.irecv<int>();
+  });
+  dropped.reset();
+  return first + belay::run([&](const belay::Comm& world) {
+    try {
+      std::move(*kept).wait();
+    } catch (const belay::Error& error) {
+      std::printf("%d: %s\\n", world.allreduce(1, belay::sum), error.what());
+    }
+  });
+}
+"""
 
 
 def run(command: str) -> subprocess.CompletedProcess[str]:
@@ -103,6 +122,10 @@ class Installation(unittest.TestCase):
         self.assertEqual(job.returncode, 1)
         self.assertIn("belay: rank 1: belay::run: uncaught exception\n  no more coffee\n", job.stderr)
         self.assertIn("belay: rank 1: failing.cpp:7: MPI_ERR_RANK", run("mpiexec -n 2 ./failing rank").stderr)
+
+        Path("outliving.cpp").write_text(OUTLIVING)
+        withdrawn = output("mpicxx outliving.cpp -o outliving && mpiexec -n 2 ./outliving")
+        self.assertEqual(withdrawn.count("2: This receive was withdrawn"), 2)
 
         output("mpicxx -std=c++23 -ffast-math -pthread -fsyntax-only failing.cpp")
         self.assertEqual(len(list(Path("cache/belay").iterdir())), 2)
