@@ -30,6 +30,7 @@ add_project_arguments('-DBELAY_VERSION="@0@"'.format(meson.project_version()), '
 add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
 
 subdir('abi')
+subdir('tools/standard_headers')
 
 # Each unit is a static library of its own. A stamp header follows each interface, and importers
 # include the stamp, so an edit rebuilds exactly its dependants.
@@ -44,7 +45,7 @@ foreach line : scan.stdout().strip().split('\n')
   module = fields[1]
   fs.read(path)  # Makes Meson scan again when the file changes.
 
-  imports = []
+  imports = [standard_headers]
   foreach name : fields[2].split()
     imports += interfaces[name]
   endforeach
@@ -77,7 +78,7 @@ foreach line : scan.stdout().strip().split('\n')
 endforeach
 
 foreach chapter, source : entry_points
-  imports = [interfaces['belay.abi'], interfaces.get('belay.abi.' + chapter, [])]
+  imports = [standard_headers, interfaces['belay.abi'], interfaces.get('belay.abi.' + chapter, [])]
   abi_units += static_library(chapter + '_entries', source, pic: true, cpp_args: '-Wno-unused-parameter',
                               dependencies: [mpi_header, imports]).extract_all_objects(recursive: false)
 endforeach

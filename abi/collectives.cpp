@@ -1,6 +1,7 @@
 // Collectives: which arguments are significant on which rank, and where MPI_IN_PLACE is allowed.
 module;
 #include <mpi.h>
+#include <string>
 export module belay.abi.collectives;
 export import belay.abi.collective_arguments;
 import belay.base.fail;

@@ -1,6 +1,7 @@
 // Reading and writing a status.
 module;
 #include <mpi.h>
+#include <optional>
 export module belay.abi.statuses;
 import belay.abi;
 
