@@ -1,5 +1,6 @@
 // Error handlers: what becomes of an error that a C or Fortran call raises on an object.
 module;
+#include <array>
 #include <cstdint>
 export module belay.comm.errhandler;
 export import belay.registry.object;
@@ -38,9 +39,9 @@ class Errhandler : public Object {
 
 // Any but `user`. These last as long as the process.
 const Errhandler& predefined_errhandler(Reaction reaction) {
-  static const auto* const handlers = ::new Errhandler[3]{
+  static const auto* const handlers = new std::array<Errhandler, 3>{
       Errhandler(Reaction::fatal), Errhandler(Reaction::abort), Errhandler(Reaction::return_code)};
-  return handlers[static_cast<int>(reaction) - static_cast<int>(Reaction::fatal)];
+  return (*handlers)[static_cast<int>(reaction) - static_cast<int>(Reaction::fatal)];
 }
 
 // A base of each class whose objects have an error handler: communicators, sessions, windows and files.
