@@ -86,11 +86,11 @@ class Installation(unittest.TestCase):
         output("mpicc -std=c99 -Wall -Wextra -pedantic -Werror -c sum.c && mpicc sum.o -o sum")
         self.assertEqual(output("./sum && mpirun -n 3 ./sum"), "1\n3\n3\n3\n")
 
-    @unittest.skipUnless(shutil.which("g++"), "needs a second compiler")
-    def test_plain_programs_need_no_modules(self) -> None:
-        for flags in ("-std=c++11 -pedantic", "-std=c++20 -fopenmp"):
-            self.assertEqual(output(f"BELAY_CXX=g++ mpicxx {flags} -Wall sum.cpp -o plain && ./plain"), "1\n")
-        self.assertEqual(output("mpicxx -fopenmp -include omp.h sum.cpp -o plain && ./plain"), "1\n")
+    @unittest.skipUnless(shutil.which("c++"), "needs the system's compiler")
+    def test_plain_programs_use_the_systems_compiler_as_it_is(self) -> None:
+        for flags in ("-std=c++11 -pedantic", "-std=c++20"):
+            self.assertEqual(output(f"mpicxx {flags} -Wall sum.cpp -o plain && ./plain"), "1\n")
+        self.assertRegex(output("mpicxx -show sum.cpp"), r"^c\+\+ ")
         self.assertNotIn("-std", output("mpicxx -show sum.cpp"))
 
     def test_queries_give_what_build_systems_ask_for(self) -> None:
@@ -117,6 +117,8 @@ class Installation(unittest.TestCase):
         for command in ("./heat", "mpiexec -n 4 ./heat", "mpiexec -n 3 --transport fabric ./heat"):
             self.assertIn(": correct.", output(command))
 
+        compiling, linking = (output(f"mpicxx -show {name}").split() for name in ("failing.cpp", "failing.o"))
+        self.assertEqual(compiling[0], linking[0])
         output("mpicxx failing.o -o failing")
         job = run("mpiexec -n 3 ./failing")
         self.assertEqual(job.returncode, 1)

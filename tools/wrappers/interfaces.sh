@@ -1,18 +1,19 @@
 # shellcheck shell=bash disable=SC2154
 # The part of mpicxx that serves `import belay;`. A compiled interface fits only the compiler and flags
 # that made it, so Belay installs the sources, and this compiles them on first use and keeps the result.
-# It reads the wrapper's `name`, `compiler` and `arguments`, and adds to its `compile_flags`.
+# It reads the wrapper's `name`, `module_compiler` and `arguments`, and changes its `compiler` and
+# `compile_flags`.
 
 refuse() {
   echo "$name: $*" >&2
   exit 1
 }
 
-# Sets `sources`, `search_flags` (what finds a header) and `dialect` (what an interface must share with
-# its importer). Of the macros, only the reserved ones can change the standard library's headers.
+# Sets `sources`, `objects`, `search_flags` (what finds a header) and `dialect` (what an interface must
+# share with its importer). Of the macros, only reserved ones can change the standard library.
 sort_arguments() {
   local argument option='' forced=false
-  sources=() search_flags=() dialect=() standard=''
+  sources=() objects=() search_flags=() dialect=() standard=''
   for argument in "${arguments[@]}"; do
     case $option in
       -o | -MF | -MT | -MQ | -Xlinker) argument='' ;;
@@ -31,6 +32,7 @@ sort_arguments() {
       -isystem*) dialect+=("$argument") ;;
       -[IDUi]*) search_flags+=("$argument") ;;
       -* | '') ;;
+      *.o | *.a) objects+=("$argument") ;;
       *.cpp | *.cc | *.cxx | *.C | *.c++ | *.cppm | *.ccm | *.cxxm | *.ixx) sources+=("$argument") ;;
       *) if $forced; then sources+=("$argument"); fi ;;
     esac
@@ -42,7 +44,7 @@ imports_belay() {
   local import='^[[:space:]]*(export[[:space:]]+)?import[[:space:]]+belay[[:space:]]*;'
   if ((${#sources[@]} == 0)) || [[ $standard == @(98|03|0x|1?) ]]; then return 1; fi
   grep -qsE "$import" "${sources[@]}" ||
-    grep -qE "$import" < <("${compiler[@]}" "${compile_flags[@]}" "${dialect[@]}" "${search_flags[@]}" \
+    grep -qE "$import" < <("${module_compiler[@]}" "${compile_flags[@]}" "${dialect[@]}" "${search_flags[@]}" \
       -E -xc++ "${sources[@]}" 2>/dev/null)
 }
 
@@ -62,7 +64,11 @@ identify_compiler() {
 # provide_interfaces FOLDER 'MODULE:SOURCE...': each module is listed after those that it imports.
 provide_interfaces() {
   sort_arguments
+  # Sanitizers, OpenMP and link-time optimisation need an importer's compiler to link it too.
+  # W5belay is the module's name in a mangled symbol.
+  if ((${#objects[@]} > 0)) && grep -qsF W5belay "${objects[@]}"; then compiler=("${module_compiler[@]}"); fi
   imports_belay || return 0
+  compiler=("${module_compiler[@]}")
   if [[ -z $standard ]]; then compile_flags+=(-std=c++20) dialect+=(-std=c++20); fi
   identify_compiler
 
