@@ -52,7 +52,10 @@ int comm_remote_size(const Communicator& comm) {
   return comm.peers().size();
 }
 
-std::string_view comm_get_name(const Communicator& comm) { return comm.name; }
+std::string_view comm_get_name(Unchecked<Communicator> comm) {
+  if (comm.is_null()) return "MPI_COMM_NULL";
+  return comm.get().name;
+}
 
 // The standard drops trailing spaces.
 void comm_set_name(Communicator& comm, std::string_view name) {

@@ -36,7 +36,7 @@ class Factoring {
   [[nodiscard]] const std::vector<int>& best() const { return best_; }
 
  private:
-  // Tries the descending lists in dictionary order, so the first of several equally good ones stays.
+  // Tries the descending lists in dictionary order, so a later one wins a tie only if it begins higher.
   void extend(std::size_t place, int rest) {
     const std::size_t after = trial_.size() - place - 1;
     const int cap = place == 0 ? rest : std::min(rest, trial_[place - 1]);
@@ -46,7 +46,8 @@ class Factoring {
       if (rest % *factor != 0) continue;
       trial_[place] = *factor;
       // To do better, every factor must be at least this. A larger one here leaves them even less.
-      const Count least = std::max<Count>(trial_[0] - spread_ + 1, 1);
+      const bool loses_ties = !best_.empty() && best_[0] == trial_[0];
+      const Count least = std::max<Count>(trial_[0] - spread_ + (loses_ties ? 1 : 0), 1);
       if (*factor < least) continue;
       if (bounded_power(least, after) > rest / *factor) return;
       if (after > 0) {

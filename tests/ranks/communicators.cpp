@@ -180,6 +180,7 @@ TEST_CASE("threads make communicators at the same time") {
 
 TEST_CASE("names and hints stay with their communicator") {
   CHECK(name_of(MPI_COMM_WORLD) == "MPI_COMM_WORLD");
+  CHECK(name_of(MPI_COMM_NULL) == "MPI_COMM_NULL");
   const char* key = "mpi_assert_no_any_tag";
   MPI_Info info = info_with(key, "true");
   OK(MPI_Info_set(info, "unknown", "true"));

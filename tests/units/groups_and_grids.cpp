@@ -46,6 +46,10 @@ void each_factoring(int product, int count, std::vector<int> start,
   }
 }
 
+std::pair<int, double> imbalance(const std::vector<int>& sizes) {
+  return {sizes.front() - sizes.back(), 1.0 * sizes.front() / sizes.back()};
+}
+
 std::vector<int> balanced(int ranks, std::vector<int> sizes) {
   balance_dimensions(ranks, sizes);
   return sizes;
@@ -91,8 +95,7 @@ TEST_CASE("dimensions are as balanced as an exhaustive search makes them") {
     for (int count = 1; count <= 5; ++count) {
       std::vector<int> best;
       each_factoring(ranks, count, {}, [&](std::vector<int> sizes) {
-        if (best.empty() || sizes.front() - sizes.back() < best.front() - best.back())
-          best = std::move(sizes);
+        if (best.empty() || imbalance(sizes) < imbalance(best)) best = std::move(sizes);
       });
       REQUIRE(balanced(ranks, std::vector<int>(count)) == best);
     }
@@ -101,6 +104,7 @@ TEST_CASE("dimensions are as balanced as an exhaustive search makes them") {
 
 TEST_CASE("dimensions keep what is given, and come quickly for the hardest numbers") {
   CHECK(balanced(24, {0, 2, 0}) == std::vector{4, 2, 3});
+  CHECK(balanced(5040, {0, 0, 0}) == std::vector{21, 16, 15});  // rather than 20, 18, 14
   CHECK(balanced(1, {}).empty());
   CHECK(balanced(std::numeric_limits<int>::max(), {0, 0}) == std::vector{std::numeric_limits<int>::max(), 1});
   constexpr int most_divisors = 2095133040;

@@ -63,7 +63,7 @@ def conversion(argument: Argument) -> str:
 def subject(procedure: Procedure, kinds: tuple[str, ...]) -> tuple[str, str] | None:
     """The kind and the C value of the first handle that is given and of one of `kinds`."""
     for each in procedure.arguments:
-        if each.kind.name in kinds and is_given(each) and not each.unchecked:
+        if each.kind.name in kinds and is_given(each):
             by_value = each.direction is Direction.IN
             return each.kind.name, each.name if by_value else f"{each.name} ? *{each.name} : nullptr"
     return None
