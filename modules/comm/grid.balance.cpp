@@ -36,7 +36,7 @@ class Factoring {
   [[nodiscard]] const std::vector<int>& best() const { return best_; }
 
  private:
-  // Tries the descending lists in dictionary order, so a later one wins a tie only if it begins higher.
+  // Tries the descending lists that could match the best so far.
   void extend(std::size_t place, int rest) {
     const std::size_t after = trial_.size() - place - 1;
     const int cap = place == 0 ? rest : std::min(rest, trial_[place - 1]);
@@ -45,14 +45,14 @@ class Factoring {
          factor != divisors_.end() && *factor <= cap; ++factor) {
       if (rest % *factor != 0) continue;
       trial_[place] = *factor;
-      // To do better, every factor must be at least this. A larger one here leaves them even less.
-      const bool loses_ties = !best_.empty() && best_[0] == trial_[0];
-      const Count least = std::max<Count>(trial_[0] - spread_ + (loses_ties ? 1 : 0), 1);
+      // To do as well, every factor must be at least this. A larger one here leaves them even less.
+      const Count least = std::max<Count>(trial_[0] - spread_, 1);
       if (*factor < least) continue;
       if (bounded_power(least, after) > rest / *factor) return;
       if (after > 0) {
         extend(place + 1, rest / *factor);
-      } else {
+      } else if (trial_[0] - *factor < spread_ ||
+                 std::lexicographical_compare(best_.rbegin(), best_.rend(), trial_.rbegin(), trial_.rend())) {
         best_ = trial_;
         spread_ = trial_[0] - *factor;
       }

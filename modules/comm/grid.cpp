@@ -33,7 +33,7 @@ class Grid {
 };
 
 // Replaces the zeros in `sizes`, largest first, so that the product is `ranks`. The largest and the
-// smallest of them are as close as they can be: in difference, and then in ratio.
+// smallest of them are as close as they can be, and among such choices the small ones are largest.
 void balance_dimensions(int ranks, std::span<int> sizes);
 
 }  // namespace belay::core

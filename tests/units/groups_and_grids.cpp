@@ -46,8 +46,8 @@ void each_factoring(int product, int count, std::vector<int> start,
   }
 }
 
-std::pair<int, double> imbalance(const std::vector<int>& sizes) {
-  return {sizes.front() - sizes.back(), 1.0 * sizes.front() / sizes.back()};
+std::pair<int, std::vector<int>> merit(const std::vector<int>& sizes) {
+  return {sizes.back() - sizes.front(), {sizes.rbegin(), sizes.rend()}};
 }
 
 std::vector<int> balanced(int ranks, std::vector<int> sizes) {
@@ -95,7 +95,7 @@ TEST_CASE("dimensions are as balanced as an exhaustive search makes them") {
     for (int count = 1; count <= 5; ++count) {
       std::vector<int> best;
       each_factoring(ranks, count, {}, [&](std::vector<int> sizes) {
-        if (best.empty() || imbalance(sizes) < imbalance(best)) best = std::move(sizes);
+        if (best.empty() || merit(sizes) > merit(best)) best = std::move(sizes);
       });
       REQUIRE(balanced(ranks, std::vector<int>(count)) == best);
     }
@@ -105,6 +105,8 @@ TEST_CASE("dimensions are as balanced as an exhaustive search makes them") {
 TEST_CASE("dimensions keep what is given, and come quickly for the hardest numbers") {
   CHECK(balanced(24, {0, 2, 0}) == std::vector{4, 2, 3});
   CHECK(balanced(5040, {0, 0, 0}) == std::vector{21, 16, 15});  // rather than 20, 18, 14
+  CHECK(balanced(98784, std::vector<int>(5)) ==
+        std::vector{14, 14, 9, 8, 7});  // rather than 14, 12, 12, 7, 7
   CHECK(balanced(1, {}).empty());
   CHECK(balanced(std::numeric_limits<int>::max(), {0, 0}) == std::vector{std::numeric_limits<int>::max(), 1});
   constexpr int most_divisors = 2095133040;
