@@ -11,9 +11,6 @@ import belay.base.fail;
 namespace belay::core {
 namespace {
 
-// No int has more factors above 1, so any further ones are 1.
-constexpr std::size_t most_factors = 31;
-
 // base^exponent, or something above every int.
 Count bounded_power(Count base, std::size_t exponent) {
   Count power = 1;
@@ -23,13 +20,19 @@ Count bounded_power(Count base, std::size_t exponent) {
 
 class Factoring {
  public:
-  Factoring(int product, std::size_t factors) : trial_(factors) {
+  Factoring(int product, std::size_t factors) {
     for (int low = 1; low <= product / low; ++low) {
       if (product % low != 0) continue;
       divisors_.push_back(low);
       if (low != product / low) divisors_.push_back(product / low);
     }
     std::sort(divisors_.begin(), divisors_.end());
+    // The best list has no more factors above 1 than there are primes, and is found sooner without the ones.
+    std::size_t primes = 0;
+    for (int rest = product; const int divisor : std::span(divisors_).subspan(1)) {
+      for (; rest % divisor == 0; rest /= divisor) ++primes;
+    }
+    trial_.resize(std::clamp<std::size_t>(primes, 1, factors));
     extend(0, product);
   }
 
@@ -86,7 +89,7 @@ void balance_dimensions(int ranks, std::span<int> sizes) {
   }
   if (open == 0) return;
 
-  const Factoring factoring(rest, std::min(open, most_factors));
+  const Factoring factoring(rest, open);
   std::size_t next = 0;
   for (int& size : sizes) {
     if (size == 0) size = next < factoring.best().size() ? factoring.best()[next++] : 1;
