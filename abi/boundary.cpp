@@ -51,6 +51,7 @@ void react(const char* name, const core::Errhandler& handler, core::Handle objec
 [[gnu::cold]] int blame_handler(const char* name, const void* errhandler);
 [[gnu::cold]] int blame_comm(const char* name, const void* comm);
 [[gnu::cold]] int blame_session(const char* name, const void* session);
+[[gnu::cold]] int blame_win(const char* name, const void* window);
 // Calls no handler.
 [[gnu::cold]] int code_only();
 

@@ -10,14 +10,15 @@ module;
 #include <utility>
 module belay.abi.boundary;
 import belay.base.fail;
+import belay.window.window;
 
 namespace belay::abi {
 using namespace core;
 namespace {
 
 struct Blamed : Error {
-  Blamed(const Error& error, const Communicator& comm) : Error(error), comm(comm) {}
-  Ref<const Communicator> comm;
+  Blamed(const Error& error, const Context& context) : Error(error), context(context) {}
+  Ref<const Context> context;
 };
 
 struct Remembered {
@@ -34,7 +35,7 @@ int code_of(const Error& error) { return static_cast<int>(error.error_class()); 
 
 struct Caught {
   Error error;
-  Ref<const Communicator> comm;
+  Ref<const Context> context;
 };
 
 Caught caught() {
@@ -42,7 +43,7 @@ Caught caught() {
   try {
     throw;
   } catch (const Blamed& blamed) {
-    return {blamed, blamed.comm};
+    return {blamed, blamed.context};
   } catch (const Error& error) {
     return {error};
   } catch (const std::bad_alloc&) {
@@ -72,8 +73,10 @@ void notify_default(const char* name, const Error& error) {
 
 template <class Subject>
 int blame(const char* name, const Subject* subject, const Caught& failure) {
-  if (failure.comm) {
-    notify(name, *failure.comm, failure.error);
+  if (const auto* comm = dynamic_cast<const Communicator*>(failure.context.get())) {
+    notify(name, *comm, failure.error);
+  } else if (const auto* window = dynamic_cast<const Window*>(failure.context.get())) {
+    notify(name, *window, failure.error);
   } else if (subject != nullptr) {
     notify(name, *subject, failure.error);
   } else {
@@ -85,7 +88,7 @@ int blame(const char* name, const Subject* subject, const Caught& failure) {
 }  // namespace
 
 void raise_on(const Context* context, const Error& error) {
-  if (const auto* comm = dynamic_cast<const Communicator*>(context)) throw Blamed(error, *comm);
+  if (context != nullptr) throw Blamed(error, *context);
   throw error;
 }
 
@@ -123,6 +126,10 @@ int blame_comm(const char* name, const void* comm) {
 
 int blame_session(const char* name, const void* session) {
   return blame(name, registry().find<Session>(handle_of(session)), caught());
+}
+
+int blame_win(const char* name, const void* window) {
+  return blame(name, registry().find<Window>(handle_of(window)), caught());
 }
 
 int code_only() { return code_of(caught().error); }

@@ -26,7 +26,7 @@ Ref<Errhandler> user_errhandler(void (*function)(CHandle*, int*, ...), Kind targ
   return make<User>(function, target);
 }
 
-template <class Subject>
+export template <class Subject>
 void call_errhandler(const char* name, const Subject& subject, int code) {
   const std::string words = error_codes().knows(code) ? error_codes().string_of(code) : "";
   notify(name, subject,

@@ -15,6 +15,8 @@ struct Settings {
   Bytes unexpected_budget = 64 * mib;
   std::string provider;
   std::string interface;
+  bool strict_registration = false;
+  Bytes largest_transfer = 1024 * mib;
 
   // Raises an error that names a misspelt variable or a bad value.
   static Settings from_environment();

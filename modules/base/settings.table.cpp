@@ -18,12 +18,12 @@ bool choose(bool& flag, std::string_view value, std::string_view off = "0", std:
   return flag || value == off;
 }
 
-bool mebibytes(Bytes& size, std::string_view value, Bytes most) {
+bool amount(Bytes& size, std::string_view value, Bytes least, Bytes most, Bytes unit) {
   Bytes number = 0;
   const char* end = value.data() + value.size();
   const auto parsed = std::from_chars(value.begin(), end, number);
-  if (parsed.ec != std::errc{} || parsed.ptr != end || number < 0 || number > most) return false;
-  size = number * mib;
+  if (parsed.ec != std::errc{} || parsed.ptr != end || number < least || number > most) return false;
+  size = number * unit;
   return true;
 }
 
@@ -43,12 +43,20 @@ constexpr auto table = std::to_array<Setting>({
      [](Settings& settings, Value value) { return choose(settings.type_check, value); }},
     {"BELAY_UNEXPECTED_MIB", "a whole number from 0 to 1048576",
      "How many MiB a rank buffers for messages that it has not yet asked for.",
-     [](Settings& settings, Value value) { return mebibytes(settings.unexpected_budget, value, mib); }},
+     [](Settings& settings, Value value) { return amount(settings.unexpected_budget, value, 0, mib, mib); }},
     {"BELAY_PROVIDER", "the name of a libfabric provider",
      "The provider to use, in place of the best one found.",
      [](Settings& settings, Value value) { return any_text(settings.provider, value); }},
     {"BELAY_INTERFACE", "the name of a network interface or device", "The libfabric domain to use.",
      [](Settings& settings, Value value) { return any_text(settings.interface, value); }},
+    {"BELAY_STRICT_REGISTRATION", "0 or 1",
+     "Whether to register memory as network cards demand, even where the provider does not.",
+     [](Settings& settings, Value value) { return choose(settings.strict_registration, value); }},
+    {"BELAY_LARGEST_TRANSFER", "a whole number from 512 to 1073741824",
+     "The most bytes to give libfabric in one operation.",
+     [](Settings& settings, Value value) {
+       return amount(settings.largest_transfer, value, 512, 1024 * mib, 1);
+     }},
 });
 
 // The compiler wrappers read these, and a build environment may well still be there at run time.

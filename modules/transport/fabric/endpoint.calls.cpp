@@ -1,6 +1,7 @@
 // The calls into libfabric.
 module;
 #include <rdma/fabric.h>
+#include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
@@ -12,6 +13,7 @@ module;
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <random>
 #include <span>
 #include <string>
@@ -20,6 +22,7 @@ module;
 module belay.transport.fabric.endpoint;
 import belay.base.fail;
 import belay.base.system;
+import belay.transport.fabric.atomics;
 import belay.transport.fabric.provider;
 
 namespace belay::core {
@@ -28,8 +31,6 @@ namespace {
 // Some providers make progress that raises no event, such as retrying a connection.
 constexpr int longest_sleep_ms = 100;
 
-void* descriptor_of(const Region* region) { return region == nullptr ? nullptr : region->descriptor(); }
-
 }  // namespace
 
 struct Endpoint::State {
@@ -37,6 +38,10 @@ struct Endpoint::State {
       : job(job), addresses(job.place().size, FI_ADDR_NOTAVAIL) {
     const SignalKeeper signals;
     info = choose_provider(settings, one_host);
+    info->ep_attr->max_msg_size =
+        std::min<std::size_t>(info->ep_attr->max_msg_size, settings.largest_transfer);
+    if (settings.strict_registration)
+      info->domain_attr->mr_mode |= FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
     fabric = open_fabric_object<fid_fabric>(
         "open a fabric", [&](auto out) { return libfabric().fabric(info->fabric_attr, out, nullptr); });
     domain = open_fabric_object<fid_domain>(
@@ -71,6 +76,16 @@ struct Endpoint::State {
     return (info->domain_attr->mr_mode & registration_mode) != 0;
   }
 
+  // Providers check neither rule, and a card answers a breach by corrupting data or hanging.
+  [[nodiscard]] void* descriptor_of(std::span<const std::byte> bytes, const Region* region) const {
+    const bool covered = region != nullptr && bytes.data() >= region->bytes().data() &&
+                         bytes.data() + bytes.size() <= region->bytes().data() + region->bytes().size();
+    if (bytes.size() > info->ep_attr->max_msg_size || (!covered && needs(FI_MR_LOCAL))) [[unlikely]]
+      fail(ErrorClass::intern, "A transfer of {} bytes is too long for libfabric, or is not registered.",
+           bytes.size());
+    return covered ? region->descriptor() : nullptr;
+  }
+
   fi_addr_t address_of(Process peer) {
     if (addresses[index_of(peer)] == FI_ADDR_NOTAVAIL) [[unlikely]]
       insert(peer, job.get(peer, "endpoint"));
@@ -90,6 +105,10 @@ struct Endpoint::State {
       check_fabric(result, text("reach rank {}", world_rank(peer)));
     return result >= 0;
   }
+  [[nodiscard]] bool started(ssize_t result, Process peer, std::int64_t& tally) const {
+    if (result >= 0) ++tally;
+    return started(result, peer);
+  }
 
   static constexpr std::size_t longest_name = 256;
 
@@ -103,6 +122,8 @@ struct Endpoint::State {
   std::string name = std::string(longest_name, '\0');
   std::vector<fi_addr_t> addresses;
   std::mt19937_64 keys{unguessable_number()};
+  std::array<std::optional<Count>, predefined_slots> largest_atomics;  // found on first use
+  Counts counts;
   std::uint64_t token = 0;
   int alarm = -1;
   bool closing = false;
@@ -128,7 +149,9 @@ class Endpoint::Registration final : public Region {
     descriptor_ = fi_mr_desc(region_.get());
     start_ = {.address = state.needs(FI_MR_VIRT_ADDR) ? reinterpret_cast<std::uintptr_t>(bytes.data()) : 0,
               .key = fi_mr_key(region_.get())};
+    ++state.counts.registrations;
   }
+  ~Registration() override { --owner_->state_->counts.registrations; }
 
  private:
   std::shared_ptr<Endpoint> owner_;
@@ -156,8 +179,17 @@ Endpoint::~Endpoint() = default;
 std::uint64_t Endpoint::token() const { return state_->token; }
 const std::string& Endpoint::name() const { return state_->name; }
 Bytes Endpoint::largest_injection() const { return static_cast<Bytes>(state_->info->tx_attr->inject_size); }
-Bytes Endpoint::largest_transfer() const {
-  return static_cast<Bytes>(std::min<std::size_t>(state_->info->ep_attr->max_msg_size, 1024 * mib));
+Bytes Endpoint::largest_transfer() const { return static_cast<Bytes>(state_->info->ep_attr->max_msg_size); }
+const Endpoint::Counts& Endpoint::counts() const { return state_->counts; }
+
+Count Endpoint::largest_atomic(Predefined type) const {
+  std::optional<Count>& known = state_->largest_atomics[slot_of(type)];
+  if (!known) {
+    const bool offered = (state_->info->caps & FI_ATOMIC) != 0;
+    known = std::min(offered ? atomic_limit(*state_->endpoint, type) : 0,
+                     largest_transfer() / predefined_type(type).size());
+  }
+  return *known;
 }
 
 void Endpoint::introduce(Process peer, std::string_view name) {
@@ -175,6 +207,10 @@ Ref<Region> Endpoint::register_local(std::span<const std::byte> bytes) {
                             FI_SEND | FI_WRITE);
 }
 
+Ref<Region> Endpoint::register_room(std::span<std::byte> room) {
+  return state_->needs(FI_MR_LOCAL) ? register_memory(room, Access::local) : nullptr;
+}
+
 void* Endpoint::context_of(Operation& operation, Process peer) {
   operation.scratch_.operation = &operation;
   operation.scratch_.peer = peer;
@@ -188,14 +224,16 @@ bool Endpoint::inject(Process to, std::span<const std::byte> bytes) {
 
 bool Endpoint::send(Process to, std::span<const std::byte> bytes, const Region* region,
                     Operation& operation) {
-  return state_->started(fi_send(state_->endpoint.get(), bytes.data(), bytes.size(), descriptor_of(region),
-                                 state_->address_of(to), context_of(operation, to)),
-                         to);
+  return state_->started(
+      fi_send(state_->endpoint.get(), bytes.data(), bytes.size(), state_->descriptor_of(bytes, region),
+              state_->address_of(to), context_of(operation, to)),
+      to);
 }
 
 bool Endpoint::receive(std::span<std::byte> room, const Region* region, Operation& operation) {
-  const ssize_t result = fi_recv(state_->endpoint.get(), room.data(), room.size(), descriptor_of(region),
-                                 FI_ADDR_UNSPEC, context_of(operation, Process{-1}));
+  const ssize_t result =
+      fi_recv(state_->endpoint.get(), room.data(), room.size(), state_->descriptor_of(room, region),
+              FI_ADDR_UNSPEC, context_of(operation, Process{-1}));
   if (result != -FI_EAGAIN) check_fabric(result, "post a receive");
   return result == 0;
 }
@@ -203,9 +241,50 @@ bool Endpoint::receive(std::span<std::byte> room, const Region* region, Operatio
 bool Endpoint::write(Process to, std::span<const std::byte> bytes, const Region* region, Location target,
                      std::uint32_t notice, Operation& operation) {
   return state_->started(
-      fi_writedata(state_->endpoint.get(), bytes.data(), bytes.size(), descriptor_of(region), notice,
-                   state_->address_of(to), target.address, target.key, context_of(operation, to)),
+      fi_writedata(state_->endpoint.get(), bytes.data(), bytes.size(), state_->descriptor_of(bytes, region),
+                   notice, state_->address_of(to), target.address, target.key, context_of(operation, to)),
       to);
+}
+
+bool Endpoint::put(Process to, std::span<const std::byte> bytes, const Region* region, Location target,
+                   Operation& operation) {
+  const iovec here{const_cast<std::byte*>(bytes.data()), bytes.size()};
+  const fi_rma_iov there{target.address, bytes.size(), target.key};
+  void* descriptor = state_->descriptor_of(bytes, region);
+  const fi_msg_rma message{.msg_iov = &here,
+                           .desc = &descriptor,
+                           .iov_count = 1,
+                           .addr = state_->address_of(to),
+                           .rma_iov = &there,
+                           .rma_iov_count = 1,
+                           .context = context_of(operation, to)};
+  const ssize_t result = fi_writemsg(state_->endpoint.get(), &message, FI_COMPLETION | FI_DELIVERY_COMPLETE);
+  return state_->started(result, to, state_->counts.writes);
+}
+
+bool Endpoint::get(Process from, std::span<std::byte> room, const Region* region, Location source,
+                   Operation& operation) {
+  const ssize_t result =
+      fi_read(state_->endpoint.get(), room.data(), room.size(), state_->descriptor_of(room, region),
+              state_->address_of(from), source.address, source.key, context_of(operation, from));
+  return state_->started(result, from, state_->counts.reads);
+}
+
+bool Endpoint::update(Process at, const Atomic& atomic, const Region* region, Location target,
+                      Operation& operation) {
+  fid_ep* endpoint = state_->endpoint.get();
+  const auto size = static_cast<std::size_t>(atomic.count * predefined_type(atomic.type).size());
+  void* descriptor = state_->descriptor_of({atomic.result, size}, region);
+  const fi_datatype type = atomic_type(atomic.type);
+  const ssize_t result =
+      atomic.expected != nullptr
+          ? fi_compare_atomic(endpoint, atomic.operand, atomic.count, descriptor, atomic.expected, descriptor,
+                              atomic.result, descriptor, state_->address_of(at), target.address, target.key,
+                              type, FI_CSWAP, context_of(operation, at))
+          : fi_fetch_atomic(endpoint, atomic.operand, atomic.count, descriptor, atomic.result, descriptor,
+                            state_->address_of(at), target.address, target.key, type,
+                            atomic_operation(atomic.operation), context_of(operation, at));
+  return state_->started(result, at, state_->counts.atomics);
 }
 
 bool Endpoint::poll() {

@@ -10,6 +10,7 @@ module;
 #include <string_view>
 export module belay.transport.fabric.endpoint;
 export import belay.base.settings;
+export import belay.datatype.reduction;
 export import belay.job.job;
 export import belay.transport.transport;
 
@@ -33,9 +34,25 @@ class Operation {
   } scratch_;
 };
 
+// An atomic operation on `count` numbers, which fetches their old values.
+struct Atomic {
+  Predefined type;
+  Operator operation;
+  Count count;
+  const std::byte* operand;
+  const std::byte* expected;  // null, unless it replaces only what equals this
+  std::byte* result;
+};
+
 class Endpoint : public std::enable_shared_from_this<Endpoint> {
  public:
   enum class Access { local, remote };
+  struct Counts {
+    std::int64_t registrations = 0;  // that are live
+    std::int64_t writes = 0;
+    std::int64_t reads = 0;
+    std::int64_t atomics = 0;
+  };
 
   // Every rank of the job calls this.
   Endpoint(Job& job, const Settings& settings, bool one_host);
@@ -47,6 +64,9 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
   [[nodiscard]] std::uint64_t token() const;
   [[nodiscard]] Bytes largest_transfer() const;
   [[nodiscard]] Bytes largest_injection() const;
+  // The most elements in one Atomic. 0 unless the provider has every operation that MPI has for the type.
+  [[nodiscard]] Count largest_atomic(Predefined type) const;
+  [[nodiscard]] const Counts& counts() const;
 
   // A peer's name is fetched from the launcher on first use, unless that peer has introduced itself.
   [[nodiscard]] const std::string& name() const;
@@ -56,6 +76,8 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
   Ref<Region> register_memory(std::span<std::byte> bytes, Access access);
   // Null where the provider needs no registration for the local side of an operation.
   Ref<Region> register_local(std::span<const std::byte> bytes);
+  // The same, for bytes that the operation changes.
+  Ref<Region> register_room(std::span<std::byte> room);
 
   // Each gives false when there is no room now: poll, then retry. `region` holds the local bytes.
   bool inject(Process to, std::span<const std::byte> bytes);
@@ -64,6 +86,12 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
   // The target's on_notice gets `notice` when the bytes are in place.
   bool write(Process to, std::span<const std::byte> bytes, const Region* region, Location target,
              std::uint32_t notice, Operation& operation);
+  // These three complete when they have taken effect at the peer, in any order.
+  bool put(Process to, std::span<const std::byte> bytes, const Region* region, Location target,
+           Operation& operation);
+  bool get(Process from, std::span<std::byte> room, const Region* region, Location source,
+           Operation& operation);
+  bool update(Process at, const Atomic& atomic, const Region* region, Location target, Operation& operation);
 
   // Runs the completions that are due. True if there were any.
   bool poll();

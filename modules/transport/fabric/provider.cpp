@@ -3,9 +3,11 @@ module;
 #include <netinet/in.h>
 #include <rdma/fabric.h>
 #include <array>
+#include <cstdint>
 #include <cstring>
 #include <string>
 #include <string_view>
+#include <utility>
 export module belay.transport.fabric.provider;
 export import belay.base.settings;
 export import belay.transport.fabric.library;
@@ -18,10 +20,10 @@ namespace belay::core {
 constexpr auto best_first = std::to_array<std::string_view>(
     {"cxi", "efa", "opx", "psm2", "verbs;ofi_rxm", "tcp", "net", "tcp;ofi_rxm"});
 
-FabricOwner<fi_info> hints_for(std::string_view provider) {
+FabricOwner<fi_info> hints_for(std::string_view provider, std::uint64_t extras) {
   FabricOwner<fi_info> hints(libfabric().dupinfo(nullptr));
   if (!hints) check_fabric(-ENOMEM, "describe an endpoint");
-  hints->caps = FI_MSG | FI_RMA;
+  hints->caps = FI_MSG | FI_RMA | extras;
   hints->mode = FI_CONTEXT | FI_CONTEXT2;
   hints->ep_attr->type = FI_EP_RDM;
   hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
@@ -49,10 +51,11 @@ bool well_placed(const fi_info& offer, const Settings& settings, bool one_host) 
 }
 
 // A name may also bring layered providers, as `tcp` brings `tcp;ofi_rxm`. `exact` passes over those.
-FabricOwner<fi_info> offer_of(std::string_view provider, bool exact, const Settings& settings,
-                              bool one_host) {
+FabricOwner<fi_info> offer_with(std::uint64_t extras, std::string_view provider, bool exact,
+                                const Settings& settings, bool one_host) {
   fi_info* first = nullptr;
-  if (libfabric().getinfo(FI_VERSION(1, 17), nullptr, nullptr, 0, hints_for(provider).get(), &first) != 0)
+  if (libfabric().getinfo(FI_VERSION(1, 17), nullptr, nullptr, 0, hints_for(provider, extras).get(),
+                          &first) != 0)
     return {};
   const FabricOwner<fi_info> offers(first);
   for (const fi_info* offer = first; offer != nullptr; offer = offer->next) {
@@ -61,6 +64,13 @@ FabricOwner<fi_info> offer_of(std::string_view provider, bool exact, const Setti
     }
   }
   return {};
+}
+
+// With atomics, if it has them. `net` claims to, but its functions are stubs.
+FabricOwner<fi_info> offer_of(std::string_view provider, bool exact, const Settings& settings,
+                              bool one_host) {
+  auto offer = provider == "net" ? nullptr : offer_with(FI_ATOMIC, provider, exact, settings, one_host);
+  return offer ? std::move(offer) : offer_with(0, provider, exact, settings, one_host);
 }
 
 export FabricOwner<fi_info> choose_provider(const Settings& settings, bool one_host) {

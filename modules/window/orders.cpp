@@ -1,0 +1,44 @@
+// The messages of the software path, in which an origin has its target do the work.
+//
+// A target serves an origin's orders in the order of sending, and answers each but `describe`: with the
+// data that it asks for, or else with one byte. An empty answer says that the order was out of range.
+module;
+#include <cstdint>
+export module belay.window.orders;
+export import belay.datatype.reduction;
+export import belay.window.locks;
+
+export namespace belay::core {
+
+enum class Action : std::uint8_t {
+  describe,  // the payload is the serial form of the datatype for later orders
+  put,       // the payload is the data
+  put_long,  // the data is a message of its own, with the tag after `answer`
+  get,
+  accumulate,  // the payload is the operand
+  fetch,       // the same, and the answer is the old values
+  swap,        // the payload is the operand and then the expected value
+  lock,
+  unlock,
+};
+
+// The front of an order. Its payload follows.
+struct Order {
+  Action action;
+  LockMode mode = LockMode::shared;
+  Operator operation = Operator::no_op;
+  Predefined type = Predefined::byte;  // `none` for the one last described
+  Tag answer = 0;
+  Bytes displacement = 0;
+  Count count = 0;
+  // The part of the packed data that it is about.
+  Bytes offset = 0;
+  Bytes size = 0;
+};
+
+inline constexpr Tag order_tag = 0;
+inline constexpr Tag post_tag = 1;
+inline constexpr Tag complete_tag = 2;
+inline constexpr Tag first_answer_tag = 4;
+
+}  // namespace belay::core
