@@ -43,5 +43,18 @@ foreach suite : suites['ranks']
   endforeach
 endforeach
 
+# Windows on each provider, as it is and under the rules of real cards. libfabric 1.18 renamed `net` to `tcp`.
+as_a_card = ['BELAY_STRICT_REGISTRATION=1', 'BELAY_LARGEST_TRANSFER=1024']
+foreach provider : [dependency('libfabric').version().version_compare('<1.18') ? 'net' : 'tcp', 'tcp;ofi_rxm', 'shm']
+  foreach rules, settings : {'plain': [], 'strict': as_a_card}
+    foreach folder, program : {'units': units, 'ranks': ranks}
+      test('windows-@0@-@1@-@2@'.format(folder, provider.underscorify(), rules), mpiexec, suite: 'providers',
+           timeout: 70, env: ['BELAY_PROVIDER=' + provider] + settings,
+           args: ['-n', '2', '--transport', 'fabric', '--timeout', '60', program,
+                  '--source-file=*/@0@/windows.cpp'.format(folder)])
+    endforeach
+  endforeach
+endforeach
+
 subdir('tools')
 subdir('abi')

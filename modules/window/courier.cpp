@@ -40,7 +40,7 @@ class Errand final : public Flight, Continuation {
     room = raw_bytes(staging_.data(), size);
   }
 
-  void start(Tag tag, Joined* whole) {
+  void await(Tag tag, Joined* whole) {
     answer_ = channel_->engine().receive(*channel_, room, {target_, tag});
     answer_->then(*this);
     if (data) data->then(*this);
@@ -81,7 +81,7 @@ export class Courier {
     from.pack(0, write(order, is_long ? 0 : from.bytes()));
     send(to.rank);
     if (is_long) errand->data = channel_.engine().send(channel_, from, {to.rank, order.answer + 1});
-    errand->start(order.answer, to.whole);
+    errand->await(order.answer, to.whole);
   }
 
   void get(const Data& into, const Remote& from) {
@@ -90,7 +90,7 @@ export class Courier {
     errand->room = into;
     write(order, 0);
     send(from.rank);
-    errand->start(order.answer, from.whole);
+    errand->await(order.answer, from.whole);
   }
 
   // In pieces, so that the target applies one while the next is on its way.
@@ -114,7 +114,7 @@ export class Courier {
       if (update.changes()) update.operand.pack(done, payload.first(order.size));
       if (action == Action::swap) std::memcpy(&payload[size], update.expected, size);
       send(at.rank);
-      errand->start(order.answer, at.whole);
+      errand->await(order.answer, at.whole);
     }
   }
 
@@ -158,7 +158,7 @@ export class Courier {
     auto errand = make<Errand>(channel_, target);
     write(order, 0);
     send(target);
-    errand->start(order.answer, nullptr);
+    errand->await(order.answer, nullptr);
     return errand;
   }
 

@@ -48,7 +48,7 @@ class Transfer final : public Flight, public Operation {
 
   // `attempt` gives false while the provider has no room, which no event announces.
   template <class Attempt>
-  void start(Joined* whole, Attempt attempt) {
+  void issue(Joined* whole, Attempt attempt) {
     while (!attempt(fabric_, channel_->group().process(target_))) channel_->engine().poll_politely();
     take_off(whole);
   }
@@ -92,7 +92,7 @@ export void write_by_rma(Channel& channel, const Data& from, const Remote& to, L
   const Location place = window + (to.displacement + to.data.type->true_lower_bound());
   in_transfers(channel, to.rank, from, from.bytes(), false, [&](Transfer& transfer, auto bytes, Bytes done) {
     if (!from.contiguous()) from.pack(done, bytes);
-    transfer.start(to.whole, [&](Endpoint& fabric, Process peer) {
+    transfer.issue(to.whole, [&](Endpoint& fabric, Process peer) {
       return fabric.put(peer, bytes, transfer.region.get(), place + done, transfer);
     });
   });
@@ -103,7 +103,7 @@ export void read_by_rma(Channel& channel, const Data& into, const Remote& from, 
   in_transfers(channel, from.rank, into, from.data.bytes(), true,
                [&](Transfer& transfer, auto bytes, Bytes done) {
                  if (!into.contiguous()) transfer.deliver(bytes, into, done);
-                 transfer.start(from.whole, [&](Endpoint& fabric, Process peer) {
+                 transfer.issue(from.whole, [&](Endpoint& fabric, Process peer) {
                    return fabric.get(peer, bytes, transfer.region.get(), place + done, transfer);
                  });
                });
@@ -132,7 +132,7 @@ void update_run(Channel& channel, const Update& update, Bytes offset, const Remo
   const auto overlaps = [&](const Flight& other) {
     return other.claim.first < run.first + run.size && run.first < other.claim.first + other.claim.size;
   };
-  transfer->start(at.whole, [&](Endpoint& fabric, Process peer) {
+  transfer->issue(at.whole, [&](Endpoint& fabric, Process peer) {
     channel.engine().wait_until([&] { return channel.flights_to(at.rank).find(overlaps) == nullptr; });
     return fabric.update(peer, atomic, transfer->region.get(), window + run.first, *transfer);
   });

@@ -17,7 +17,7 @@ import belay.window.update;
 
 namespace belay::core {
 
-constexpr std::array<std::byte, 1> done{};
+constexpr std::array<std::byte, 1> receipt{};
 
 struct Inbox final : Landing {
   Data place(Bytes size, Signature /*signature*/) override {
@@ -35,7 +35,7 @@ class LongPut final : public Joined {
 
  private:
   void conclude() noexcept override {
-    channel_->tell(std::span(done).first(error() == nullptr ? 1 : 0), origin_);
+    channel_->tell(std::span(receipt).first(error() == nullptr ? 1 : 0), origin_);
   }
 
   Ref<Channel> channel_;
@@ -82,13 +82,13 @@ export class Server final : public Object, Continuation {
       case Action::lock: waiters_.push_back({origin, order.mode, lock.ask(order.mode)}); break;
       case Action::unlock:
         lock.release(order.mode);
-        channel_->tell(done, origin);
+        channel_->tell(receipt, origin);
         break;
       default: access(order, payload, origin); return;
     }
     for (; !waiters_.empty() && lock.grants(waiters_.front().ticket, waiters_.front().mode);
          waiters_.pop_front())
-      channel_->tell(done, waiters_.front().origin);
+      channel_->tell(receipt, waiters_.front().origin);
   }
 
   void access(const Order& order, std::span<std::byte> payload, Address origin) {
@@ -109,7 +109,7 @@ export class Server final : public Object, Continuation {
       engine.send(*channel_, target, origin);
     } else if (order.action == Action::put) {
       target.unpack(0, payload);
-      channel_->tell(done, origin);
+      channel_->tell(receipt, origin);
     } else {
       update(order, payload, target, origin);
     }
@@ -124,7 +124,7 @@ export class Server final : public Object, Continuation {
     }
     if (order.action == Action::swap) update.expected = &payload[order.size];
     apply(update, target, order.offset, order.size, exposure_->locks().update);
-    channel_->tell(update.fetches() ? std::span<const std::byte>(olds_) : done, origin);
+    channel_->tell(update.fetches() ? std::span<const std::byte>(olds_) : receipt, origin);
   }
 
   Ref<Channel> channel_;

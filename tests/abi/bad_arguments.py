@@ -22,7 +22,9 @@ HANDLES = {
     "MPI_Op": (MPI["SUM"], "ERR_OP"),
     "MPI_Request": (MPI["REQUEST_NULL"], "ERR_REQUEST"),
     "MPI_Session": ("session", "ERR_SESSION"),
+    "MPI_Win": ("window", "ERR_WIN"),
 }
+ZERO = r"root|rank|target_rank|target_disp|assert"
 FORGED = "0x1234567"
 # These end the job, or give no error code.
 LEFT_OUT = r"MPI_(Abort|Finalize|\w+_toint)"
@@ -48,7 +50,7 @@ def good_value(c_type: str, name: str) -> str:
         return "&1" if re.fullmatch(r"\w+counts|degrees|index|buflen|pset_len", name) else "&0"
     if c_type in HANDLES:
         return HANDLES[c_type][0]
-    return MPI["PROC_NULL"] if name in ("source", "dest") else "0" if name in ("root", "rank") else "1"
+    return MPI["PROC_NULL"] if name in ("source", "dest") else "0" if re.fullmatch(ZERO, name) else "1"
 
 
 def bad_values(c_type: str, name: str) -> list[tuple[str, str]]:

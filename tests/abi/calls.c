@@ -13,6 +13,7 @@ typedef intptr_t Word;
 typedef int Procedure(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
 
 static MPI_Session session;
+static MPI_Win window;
 static Word memory[most_arguments][MPI_MAX_LIBRARY_VERSION_STRING / sizeof(Word)];
 
 static int callback(void) { return MPI_SUCCESS; }
@@ -26,6 +27,11 @@ static Word argument(const char* word, int place) {
   if (strcmp(word, "text") == 0) return (Word)strcpy((char*)memory[place], "mpi://SELF");
   if (strcmp(word, "callback") == 0) return (Word)callback;
   if (strcmp(word, "session") == 0) return (Word)session;
+  if (strcmp(word, "window") == 0) {
+    MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+    MPI_Win_lock_all(0, window); /* an earlier call may have ended the epoch */
+    return (Word)window;
+  }
   return strtol(word, NULL, 0);
 }
 
@@ -35,6 +41,8 @@ int main(void) {
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
   MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session);
+  void* base = NULL;
+  MPI_Win_allocate(sizeof(int), 1, MPI_INFO_NULL, MPI_COMM_SELF, &base, &window);
   while (fgets(line, sizeof line, stdin) != NULL) {
     Procedure* procedure = (Procedure*)dlsym(RTLD_DEFAULT, strtok(line, " \n"));
     Word a[most_arguments] = {0};
