@@ -195,8 +195,8 @@ inline constexpr std::uintptr_t first_page = 4096;
 void check_unusual_data(const char* name, const core::Data& data);
 
 // Raises an error for a negative or huge count, an uncommitted type, a null buffer or MPI_IN_PLACE.
-inline core::Data checked_data(const char* name, const void* buffer, core::Count count,
-                               const core::Datatype& type) {
+[[gnu::always_inline]] inline core::Data checked_data(const char* name, const void* buffer, core::Count count,
+                                                      const core::Datatype& type) {
   const core::Data data{static_cast<std::byte*>(const_cast<void*>(buffer)), count, &type};
   // Numbers below 2^31 cannot overflow when multiplied.
   const auto largest = static_cast<std::uint64_t>(count | type.size() | type.extent());

@@ -212,8 +212,10 @@ struct data {
   static UncheckedData unchecked(const char* name, const void* buffer, core::Count count, const void* type) {
     return {name, buffer, count, {handle_of(type)}};
   }
-  static core::Data in(const char* name, const void* buffer, core::Count count, const void* type) {
-    return unchecked(name, buffer, count, type).checked();
+  // Out of line, the arguments and the result would all travel through memory.
+  [[gnu::always_inline]] static core::Data in(const char* name, const void* buffer, core::Count count,
+                                              const void* type) {
+    return checked_data(name, buffer, count, datatype::in(name, type));
   }
 };
 using room = data;
