@@ -260,7 +260,7 @@ TEST_CASE("an access waits for its target's post, and the target for its complet
 }
 
 TEST_CASE("an access out of range is an error, and writes nothing") {
-  constexpr int length = 30000;
+  static constexpr int length = 30000;
   on_each_flavour<int>(length, [](auto& numbers, MPI_Win win) {
     const int next = next_rank();
     std::vector<int> ones(length + 1, 1);
