@@ -148,7 +148,9 @@ std::pair<Bytes, Bytes> type_get_true_extent(const Datatype& type) {
   return {type.true_lower_bound(), type.true_extent()};
 }
 
-std::string type_get_name(const Datatype& type) { return type.name(); }
+std::string type_get_name(Unchecked<Datatype> type) {
+  return type.is_null() ? "MPI_DATATYPE_NULL" : type.get().name();
+}
 
 // The standard counts leading spaces in a name, but not trailing ones.
 void type_set_name(const Datatype& type, std::string_view name) {

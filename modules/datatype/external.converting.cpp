@@ -1,9 +1,10 @@
-// Converting packed data to and from external32, a scalar at a time.
+// Converting packed data to and from external32.
 module;
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <span>
 #include <vector>
@@ -108,6 +109,30 @@ void decode(const TypeFacts& facts, const std::byte* external, std::byte* native
   if (facts.encoding == Encoding::extended) recode<Quad, long double>(native);
 }
 
+template <class Word>
+void swap_words(const std::byte* from, std::byte* to, std::size_t size) {
+  for (std::size_t at = 0; at < size; at += sizeof(Word)) {
+    Word word;
+    std::memcpy(&word, from + at, sizeof word);
+    if constexpr (std::endian::native == std::endian::little) {
+      word = __builtin_bswap64(word) >> (64 - 8 * sizeof word);
+    }
+    std::memcpy(to + at, &word, sizeof word);
+  }
+}
+
+// The short cut for types that differ from external32 only in byte order. False for any other.
+bool swap_all(const TypeFacts& facts, const std::byte* from, std::byte* to, std::size_t size) {
+  switch (facts.width == facts.external_width ? facts.width : 0) {
+    case 1: std::memcpy(to, from, size); break;
+    case 2: swap_words<std::uint16_t>(from, to, size); break;
+    case 4: swap_words<std::uint32_t>(from, to, size); break;
+    case 8: swap_words<std::uint64_t>(from, to, size); break;
+    default: return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Bytes external_size(const Datatype& type, Count count) { return times(count, map_of(type).external_size()); }
@@ -116,18 +141,26 @@ void pack_external(Data data, std::span<std::byte> out) {
   std::byte* external = out.data();
   for_each_piece(data, [&](const TypeFacts& facts, Bytes offset, std::span<std::byte> native) {
     data.pack(offset, native);
-    for (std::size_t at = 0; at < native.size(); at += facts.width, external += facts.external_width) {
-      encode(facts, &native[at], external);
+    const std::size_t scalars = native.size() / facts.width;
+    if (!swap_all(facts, native.data(), external, native.size())) {
+      for (std::size_t at = 0; at < scalars; ++at) {
+        encode(facts, &native[at * facts.width], external + at * facts.external_width);
+      }
     }
+    external += scalars * facts.external_width;
   });
 }
 
 void unpack_external(Data data, std::span<const std::byte> in) {
   const std::byte* external = in.data();
   for_each_piece(data, [&](const TypeFacts& facts, Bytes offset, std::span<std::byte> native) {
-    for (std::size_t at = 0; at < native.size(); at += facts.width, external += facts.external_width) {
-      decode(facts, external, &native[at]);
+    const std::size_t scalars = native.size() / facts.width;
+    if (!swap_all(facts, external, native.data(), native.size())) {
+      for (std::size_t at = 0; at < scalars; ++at) {
+        decode(facts, external + at * facts.external_width, &native[at * facts.width]);
+      }
     }
+    external += scalars * facts.external_width;
     data.unpack(offset, native);
   });
 }

@@ -11,4 +11,7 @@ Vectors widest_vectors();
 // Null unless the standard defines the operation for the type. All widths give the same bits.
 Kernel choose_kernel(Operator id, const TypeFacts& type, Vectors vectors);
 
+// MPI_MINLOC or MPI_MAXLOC over pairs that are not packed, but lie as C structs.
+Kernel padded_pair_kernel(Operator id, Predefined pair);
+
 }  // namespace belay::core

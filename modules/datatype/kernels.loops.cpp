@@ -115,34 +115,42 @@ void multiply_complex(const void* left, const void* right, void* out, Count coun
   }
 }
 
-// The better value wins, and among equals the lower index.
-template <Operator Id, class Value, class Index>
+// The better value wins, and among equals the lower index. Padding is left alone.
+template <Operator Id, bool Padded, class Value, class Index>
 void locate(const void* left, const void* right, void* out, Count count) {
-  struct [[gnu::packed]] Pair {
+  struct Pair {
     Value value;
     Index index;
   };
-  for (Bytes at = 0; at < count * Bytes{sizeof(Pair)}; at += sizeof(Pair)) {
+  constexpr Bytes index_at = Padded ? offsetof(Pair, index) : sizeof(Value);
+  constexpr Bytes step = Padded ? sizeof(Pair) : sizeof(Value) + sizeof(Index);
+  for (Bytes at = 0; at < count * step; at += step) {
     Pair a;
     Pair b;
-    load(a, left, at);
-    load(b, right, at);
+    load(a.value, left, at);
+    load(a.index, left, at + index_at);
+    load(b.value, right, at);
+    load(b.index, right, at + index_at);
     const bool better = Id == Operator::minloc ? a.value < b.value : a.value > b.value;
-    store(better || (a.value == b.value && a.index < b.index) ? a : b, out, at);
+    const bool first = better | ((a.value == b.value) & (a.index < b.index));
+    const Value value = first ? a.value : b.value;
+    const Index index = first ? a.index : b.index;
+    store(value, out, at);
+    store(index, out, at + index_at);
   }
 }
 
-template <Operator Id>
+template <Operator Id, bool Padded = false>
 Kernel pair_kernel(Predefined type) {
   switch (type) {
-    case Predefined::pair_float_int: return locate<Id, float, int>;
-    case Predefined::pair_double_int: return locate<Id, double, int>;
-    case Predefined::pair_long_int: return locate<Id, long, int>;
-    case Predefined::pair_short_int: return locate<Id, short, int>;
-    case Predefined::pair_long_double_int: return locate<Id, long double, int>;
-    case Predefined::pair_real: return locate<Id, float, float>;
-    case Predefined::pair_double_precision: return locate<Id, double, double>;
-    default: return locate<Id, int, int>;
+    case Predefined::pair_float_int: return locate<Id, Padded, float, int>;
+    case Predefined::pair_double_int: return locate<Id, Padded, double, int>;
+    case Predefined::pair_long_int: return locate<Id, Padded, long, int>;
+    case Predefined::pair_short_int: return locate<Id, Padded, short, int>;
+    case Predefined::pair_long_double_int: return locate<Id, Padded, long double, int>;
+    case Predefined::pair_real: return locate<Id, Padded, float, float>;
+    case Predefined::pair_double_precision: return locate<Id, Padded, double, double>;
+    default: return locate<Id, Padded, int, int>;
   }
 }
 
@@ -207,6 +215,11 @@ Vectors widest_vectors() {
   if (__builtin_cpu_supports("avx2")) return Vectors::avx2;
 #endif
   return Vectors::baseline;
+}
+
+Kernel padded_pair_kernel(Operator id, Predefined pair) {
+  return id == Operator::minloc ? pair_kernel<Operator::minloc, true>(pair)
+                                : pair_kernel<Operator::maxloc, true>(pair);
 }
 
 Kernel choose_kernel(Operator id, const TypeFacts& type, Vectors vectors) {

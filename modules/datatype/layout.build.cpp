@@ -83,6 +83,7 @@ Layout repeated(const Layout& layout, Count count, Bytes stride, Bodies& bodies)
 }
 
 void Joiner::add(const Layout& layout, Bytes displacement) {
+  if (layout.gapless()) return add_run({displacement + layout.offset, layout.size});
   if (runs_in(layout) <= most_runs_inlined) return add_runs(layout, displacement);
   close_runs();
   parts_.push_back(layout);

@@ -51,7 +51,7 @@ Layout repeated(const Layout& layout, Count count, Bytes stride, Bodies& bodies)
 // Makes one layout from many, choosing the fastest form for each stretch.
 class Joiner {
  public:
-  explicit Joiner(Bodies& bodies) : bodies_(bodies) {}
+  Joiner(Bodies& bodies, Count expected) : bodies_(bodies) { runs_.reserve(expected); }
 
   void add(const Layout& layout, Bytes displacement);
   Layout finish();

@@ -81,6 +81,13 @@ void in_tiles(const Rows& rows, Move move) {
   }
 }
 
+// Whether the lines that a layout touches are still in the first-level cache for its neighbour.
+// A stride that is a multiple of a large power of two uses only some of the cache's sets.
+bool stays_cached(const Layout& layout) {
+  constexpr Bytes usable_cache = 16 * kib;
+  return layout.count <= usable_cache / std::clamp(layout.stride & -layout.stride, cache_line, 4 * kib);
+}
+
 class Mover {
  public:
   explicit Mover(Direction direction) : direction_(direction) {}
@@ -107,8 +114,8 @@ class Mover {
     if (layout.count == 1) return bodies(layout, rows);
     // Of the two loops, the inner should be long, and should step through memory finely.
     const bool too_short = layout.count < short_loop && rows.count > layout.count;
-    const bool transposed =
-        rows.count >= short_loop / 2 && std::abs(rows.memory_stride) < std::abs(layout.stride);
+    const bool transposed = rows.count >= short_loop / 2 &&
+                            std::abs(rows.memory_stride) < std::abs(layout.stride) && !stays_cached(layout);
     if (too_short || transposed) {
       return in_tiles(rows, [&](const Rows& tile) {
         for (Count index = 0; index < layout.count; ++index) {

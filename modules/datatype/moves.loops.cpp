@@ -1,8 +1,9 @@
 // No loop here reads or writes a byte outside its runs: the gaps may be unmapped, or another thread's.
 module;
-#include <array>
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 module belay.datatype.moves;
 
@@ -12,6 +13,8 @@ namespace {
 // Past this, the C library's wider instructions repay its call.
 constexpr Bytes longest_inline_run = 256;
 constexpr Bytes register_size = 16;
+// The processor prefetches by the stride of each instruction, up to a limit that unrolling would pass.
+constexpr Bytes widest_unrolled_stride = 256;
 
 // Ways to copy one run.
 template <Bytes Width>
@@ -22,13 +25,13 @@ struct Exactly {
   }
 };
 
-// From one to two times `Half`, as two moves that overlap.
-template <Bytes Half>
+// From `Head` to `Head + Tail` bytes, as two moves that may overlap.
+template <Bytes Head, Bytes Tail = Head>
 struct Overlapped {
   Bytes width;
   [[gnu::always_inline]] void operator()(std::byte* to, const std::byte* from) const {
-    std::memcpy(to, from, Half);
-    std::memcpy(to + width - Half, from + width - Half, Half);
+    std::memcpy(to, from, Head);
+    std::memcpy(to + width - Tail, from + width - Tail, Tail);
   }
 };
 
@@ -47,13 +50,21 @@ template <class Loop>
     if (width == 16) return loop(Exactly<16>{});
     if (width > 8) return loop(Overlapped<8>{width});
     if (width > 4) return loop(Overlapped<4>{width});
+    if (width == 2) return loop(Exactly<2>{});
     return width == 1 ? loop(Exactly<1>{}) : loop(Overlapped<2>{width});
   }
   if (width <= 32) return loop(Overlapped<16>{width});
+  if (width <= 48) return loop(Overlapped<32, 16>{width});
   if (width <= 64) return loop(Overlapped<32>{width});
   if (width <= 128) return loop(Overlapped<64>{width});
   if (width <= longest_inline_run) return loop(Overlapped<128>{width});
   loop(Long{width});
+}
+
+template <class Copier, class To, class From>
+[[gnu::always_inline]] inline void move_singly(Copier copy, Count run, Count end, To to, From from) {
+#pragma GCC unroll 1
+  for (; run < end; ++run) copy(to(run), from(run));
 }
 
 // Moves runs in groups of four, which spreads the cost of the loop.
@@ -68,8 +79,7 @@ template <class Copier, class To, class From>
       copy(to(run + 3), from(run + 3));
     }
   }
-#pragma GCC unroll 1
-  for (; run < count; ++run) copy(to(run), from(run));
+  move_singly(copy, run, count, to, from);
 }
 
 // Fills whole registers before it stores them. Stores are what packing waits for, above all when
@@ -106,6 +116,9 @@ auto spaced(auto* first, Bytes stride) {
 void move_strided(std::byte* to, Bytes to_stride, const std::byte* from, Bytes from_stride, Count count,
                   Bytes width) {
   const auto source = spaced(from, from_stride);
+  if (std::max(std::abs(to_stride), std::abs(from_stride)) > widest_unrolled_stride) {
+    return with_copier(width, [=](auto copy) { move_singly(copy, 0, count, spaced(to, to_stride), source); });
+  }
   if (to_stride == width && width == 8) return gather_words<std::uint64_t>(to, count, source);
   if (to_stride == width && width == 4) return gather_words<std::uint32_t>(to, count, source);
   with_copier(width, [=](auto copy) { move_each(copy, count, spaced(to, to_stride), source); });

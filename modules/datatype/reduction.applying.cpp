@@ -34,6 +34,7 @@ Kernel kernel_for(Operator id, Predefined basic) {
   return kernel;
 }
 
+bool locating(Operator id) { return id == Operator::minloc || id == Operator::maxloc; }
 bool one_sided_only(Operator id) { return id == Operator::replace || id == Operator::no_op; }
 
 // A predefined type, or one that cannot be told from it, such as its duplicate.
@@ -45,12 +46,11 @@ bool as_predefined(const Datatype& type) {
 
 void check_defined(const Reduction& reduction, Predefined basic) {
   if (kernel_for(reduction.id(), basic) != nullptr) return;
-  const bool locating = reduction.id() == Operator::minloc || reduction.id() == Operator::maxloc;
   const bool small = basic == Predefined::byte;
   fail(ErrorClass::op, "{} is not defined for {}. {}", reduction.name(), facts_of(basic).name,
-       locating ? "Use a pair of a value and an index, such as MPI_DOUBLE_INT."
-       : small  ? "For small numbers, use MPI_SIGNED_CHAR or MPI_UNSIGNED_CHAR."
-                : "Choose another operation, or make one with MPI_Op_create.");
+       locating(reduction.id()) ? "Use a pair of a value and an index, such as MPI_DOUBLE_INT."
+       : small                  ? "For small numbers, use MPI_SIGNED_CHAR or MPI_UNSIGNED_CHAR."
+                                : "Choose another operation, or make one with MPI_Op_create.");
 }
 
 // Calls work(offset, staging) for successive pieces of `bytes`, each of whole basic elements.
@@ -132,6 +132,8 @@ void Reduction::apply(const void* in, void* inout, Count count, const Datatype& 
   const Data target{displaced(inout, 0), count, &type};
   if (id_ == Operator::user) {
     if (count != 0) call(in, inout, count, type);
+  } else if (locating(id_) && type.predefined()) {
+    padded_pair_kernel(id_, type.basic())(in, inout, inout, count);
   } else if (operand.contiguous()) {
     accumulate({operand.first_byte(), static_cast<std::size_t>(operand.bytes())}, target, 0);
   } else {

@@ -179,7 +179,7 @@ void TypeMap::compile() {
     layout_ = repeated(block_layout(0), blocks_.count, stride, bodies_);
     layout_.offset += first;
   } else if (size_ != 0) {
-    Joiner joiner(bodies_);
+    Joiner joiner(bodies_, blocks_.count);
     for (Count block = 0; block < blocks_.count; ++block) {
       const Layout layout = block_layout(block);
       if (layout.count != 0) joiner.add(layout, blocks_.displacement_of(block));

@@ -80,8 +80,8 @@ void TypeMap::sign() {
     for (Count block = 0; block < blocks_.count; ++block) {
       digest.append(blocks_.type_of(block), blocks_.length_of(block) * blocks_.type_of(block).size());
     }
-    hash_ = digest.hash();
     classes_ = digest.classes();
+    if ((classes_ & loose) == 0) hash_ = digest.hash();  // it is slow, and no use beside a wildcard
   }
   const std::uint32_t mixed = (classes_ & loose) != 0 ? partly_loose | classes_ : hashed | hash_;
   signature_ = Signature{basic_ != Predefined::none ? static_cast<std::uint32_t>(basic_) : mixed};

@@ -235,6 +235,7 @@ TEST_CASE("predefined types are found by their properties, and types have names"
     return std::string(name.data(), length);
   };
   CHECK(name_of(MPI_DOUBLE_INT) == "MPI_DOUBLE_INT");
+  CHECK(name_of(MPI_DATATYPE_NULL) == "MPI_DATATYPE_NULL");
   type = every_second_int(1);
   CHECK(name_of(type).empty());
   OK(MPI_Type_set_name(type, " halo  "));

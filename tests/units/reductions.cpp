@@ -202,9 +202,13 @@ TEST_CASE("pairs with padding are reduced where they lie") {
     inout.push_back({1.0, 500, -2});
     expected.push_back({at % 3 == 2 ? 2.0 : 1.0, at % 3 == 2 || (at % 3 == 1 && at < 500) ? at : 500, -2});
   }
-  predefined_reduction(Operator::maxloc)
-      .apply(in.data(), inout.data(), 1000, predefined_type(P::pair_double_int));
-  CHECK((inout == expected));
+  const Datatype& pair = predefined_type(P::pair_double_int);
+  const Ref<Datatype> twin = duplicate_type(pair);
+  for (const Datatype* type : std::array<const Datatype*, 2>{&pair, twin.get()}) {
+    std::vector<Located> result = inout;
+    predefined_reduction(Operator::maxloc).apply(in.data(), result.data(), 1000, *type);
+    CHECK((result == expected));
+  }
 }
 
 TEST_CASE("an accumulate combines a window of a type with gaps") {
