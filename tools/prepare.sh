@@ -66,6 +66,7 @@ need_build_tools() {
   need command meson meson
   need command ninja ninja-build
   need command pkg-config pkg-config
+  need command cmake cmake # Meson finds range-v3 through it
   need library libfabric libfabric-dev
   need library fmt libfmt-dev
   need library hwloc libhwloc-dev
