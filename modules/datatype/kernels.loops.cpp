@@ -197,7 +197,8 @@ bool defined(Operator id, Family family) {
     case Operator::prod: return integer || family == Family::floating || family == Family::complex;
     case Operator::land:
     case Operator::lor:
-    case Operator::lxor: return family == Family::c_integer || family == Family::logical;
+    case Operator::lxor:  // and on addresses, counts and offsets, which are C integers too
+      return family == Family::c_integer || family == Family::multi_language || family == Family::logical;
     case Operator::band:
     case Operator::bor:
     case Operator::bxor: return integer || family == Family::byte;

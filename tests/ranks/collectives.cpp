@@ -100,6 +100,14 @@ TEST_CASE("scans") {
   CHECK(sum == sum_below(rank));
 }
 
+TEST_CASE("logical operations accept the integer types of MPI's own") {
+  for (const MPI_Datatype type : {MPI_AINT, MPI_COUNT, MPI_OFFSET}) {
+    MPI_Count any = rank_in() == 0 ? 1 : 0;
+    OK(MPI_Allreduce(MPI_IN_PLACE, &any, 1, type, MPI_LOR, world));
+    CHECK(any == 1);
+  }
+}
+
 TEST_CASE("a long vector of pairs with gaps") {
   struct Pair {
     double value;
