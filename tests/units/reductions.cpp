@@ -166,7 +166,7 @@ TEST_CASE("every kernel agrees with plain arithmetic, unaligned and in place") {
     }
   }
   // 19 C integers, 9 other integers, 9 reals, 12 complex types, 8 logicals, bytes and 9 pairs.
-  CHECK(kernels == 19 * 10 + 9 * 7 + 9 * 4 + 12 * 2 + 8 * 3 + 3 + 9 * 2);
+  CHECK(kernels == 22 * 10 + 6 * 7 + 9 * 4 + 12 * 2 + 8 * 3 + 3 + 9 * 2);
 }
 
 TEST_CASE("the minimum of 0 and ULONG_MAX is 0, and small integers wrap, at every count") {
