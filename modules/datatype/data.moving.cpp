@@ -4,9 +4,9 @@ module;
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <span>
 module belay.datatype.data;
+import belay.base.copy;
 import belay.base.fail;
 import belay.datatype.typemap;
 
@@ -36,13 +36,13 @@ std::byte* Data::first_byte() const { return displaced(base, type->true_lower_bo
 void Data::pack(Bytes offset, std::span<std::byte> out) const {
   if (out.empty()) return;
   if (!contiguous()) return pack_layout(map_of(*type).layout(), *this, offset, out);
-  std::memmove(out.data(), first_byte() + offset, out.size());
+  move_bytes(out.data(), first_byte() + offset, out.size());
 }
 
 void Data::unpack(Bytes offset, std::span<const std::byte> in) const {
   if (in.empty()) return;
   if (!contiguous()) return unpack_layout(map_of(*type).layout(), *this, offset, in);
-  std::memmove(first_byte() + offset, in.data(), in.size());
+  move_bytes(first_byte() + offset, in.data(), in.size());
 }
 
 std::span<Run> Data::runs(Bytes offset, std::span<Run> out) const {

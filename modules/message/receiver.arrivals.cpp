@@ -3,11 +3,11 @@ module;
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <span>
 #include <utility>
 module belay.message.receiver;
+import belay.base.copy;
 
 namespace belay::core {
 
@@ -32,7 +32,7 @@ bool Arrival::take(std::span<const std::byte> bytes) {
   if (receive) {
     receive->store(received, bytes);
   } else if (!bytes.empty()) {
-    std::memcpy(buffer + received, bytes.data(), bytes.size());
+    move_bytes(buffer + received, bytes.data(), bytes.size());
   }
   return count(std::ssize(bytes));
 }

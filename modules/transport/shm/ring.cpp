@@ -12,11 +12,15 @@ module;
 export module belay.transport.shm.ring;
 export import belay.base.mapping;
 export import belay.transport.transport;
+import belay.base.copy;
+import belay.transport.shm.filler;
 
 namespace belay::core {
 
 constexpr std::uint32_t cell_count = 256;
 constexpr std::uint32_t inline_size = cache_line - sizeof(Header);
+// A burst would otherwise wait for one line after another. The reader is not yet polling this far ahead.
+constexpr std::uint32_t cells_claimed_ahead = 8;
 // A frame is the lap on which its cell was written, above the size of the payload.
 constexpr int lap_shift = 24;
 
@@ -91,10 +95,11 @@ export class RingWriter : RingEnd {
       consumed_ = channel_->consumed.load(std::memory_order_acquire);
       if (!fits(end)) return false;
     }
-    if (size > 0) payload.data->pack(payload.offset, {target, size});
+    if (size > 0) filler_.fill({target, size}, payload);
     std::memcpy(static_cast<void*>(&next.header), &header, offsetof(Header, frame));
     std::atomic_ref(next.header.frame).store(lap() << lap_shift | size, std::memory_order_release);
     at_ = end;
+    prefetch_for_writing(&channel_->cells[(at_.cells + cells_claimed_ahead) % cell_count]);
     return true;
   }
 
@@ -103,6 +108,7 @@ export class RingWriter : RingEnd {
     return end.cells - consumed_.cells <= cell_count && end.bytes - consumed_.bytes <= ring_size_;
   }
 
+  Filler filler_;
   Position consumed_;  // as last read: the reader's line is fetched only when the ring looks full
 };
 
