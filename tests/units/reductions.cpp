@@ -165,7 +165,7 @@ TEST_CASE("every kernel agrees with plain arithmetic, unaligned and in place") {
       }
     }
   }
-  // 19 C integers, 9 other integers, 9 reals, 12 complex types, 8 logicals, bytes and 9 pairs.
+  // 22 C integers, 6 Fortran integers, 9 reals, 12 complex types, 8 logicals, bytes and 9 pairs.
   CHECK(kernels == 22 * 10 + 6 * 7 + 9 * 4 + 12 * 2 + 8 * 3 + 3 + 9 * 2);
 }
 
