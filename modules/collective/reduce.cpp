@@ -110,7 +110,10 @@ struct Butterfly {
 Task allreduce_in_butterfly(Team team, Data mine, Data out, int bit = 1) {
   for (const Butterfly butterfly(team); bit < butterfly.members; bit *= 2) {
     const Rank partner = butterfly.partner(bit);
-    if (mine.bytes() >= team.tuning().long_message && mine.count > 1) {
+    // Halving in the last round moves no less, so it pays only to share the work of a user's operation.
+    const bool halving_helps =
+        2 * bit < butterfly.members || team.exchange.call.reduction->id() == Operator::user;
+    if (halving_helps && mine.bytes() >= team.tuning().long_message && mine.count > 1) {
       const int kept = partner < team.rank ? 1 : 0;
       const Blocks halves = Blocks::split(mine, 2);
       const Blocks results = Blocks::split(out, 2);
