@@ -64,8 +64,8 @@ Ref<Request> exchange(const Blocks& send, const Blocks& receive, const Communica
 }
 
 template <class TypeOrTypes>
-Ref<Request> exchange_varying(VaryingBuffer send, bool in_place, const TypeOrTypes& sendtypes,
-                              VaryingBuffer receive, const TypeOrTypes& recvtypes, const Communicator& comm,
+Ref<Request> exchange_varying(VaryingBuffer&& send, bool in_place, const TypeOrTypes& sendtypes,
+                              VaryingBuffer&& receive, const TypeOrTypes& recvtypes, const Communicator& comm,
                               Form form) {
   return exchange(in_place ? Blocks() : send.checked(sendtypes, peers(comm)),
                   receive.checked(recvtypes, peers(comm)), comm, form);

@@ -35,7 +35,7 @@ struct Neighbourhood {
     return launch(comm, form, Collective::neighbour_alltoall(send, receive, lists));
   }
   template <class TypeOrTypes>
-  Ref<Request> alltoall(VaryingBuffer send, const TypeOrTypes& sendtypes, VaryingBuffer receive,
+  Ref<Request> alltoall(VaryingBuffer&& send, const TypeOrTypes& sendtypes, VaryingBuffer&& receive,
                         const TypeOrTypes& recvtypes, Form form) const {
     return alltoall(send.checked(sendtypes, destinations()), receive.checked(recvtypes, sources()), form);
   }

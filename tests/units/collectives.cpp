@@ -433,6 +433,7 @@ TEST_CASE("persistent calls can be started in any order") {
   Cluster::run(narrow(5, 2), [](Engine& engine, const Context& world) {
     std::vector<std::vector<Word>> values{{1}, {10}, {100}};
     std::vector<Ref<Request>> requests;
+    requests.reserve(values.size());
     for (auto& value : values) {
       requests.push_back(
           persistent_collective(engine, world, Collective::allreduce(value.data(), data_of(value), sum())));
