@@ -26,7 +26,8 @@ libfabric = dependency('libfabric', version: '>=1.17').partial_dependency(compil
 unit_dependencies = [fmt, range_v3, hwloc, libfabric]
 
 add_project_arguments('-DBELAY_VERSION="@0@"'.format(meson.project_version()), '-fno-semantic-interposition',
-                      '-ffunction-sections', '-Wno-missing-field-initializers', language: 'cpp')
+                      '-ffunction-sections', '-Wno-missing-field-initializers',
+                      cpp.get_id() == 'gcc' ? '-Wno-attributes=clang::' : [], language: 'cpp')
 add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
 
 subdir('abi')

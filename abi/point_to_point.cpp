@@ -23,7 +23,7 @@ Handle handle_for(Ref<Request> request) {
   return registry().add(request ? std::move(request) : engine().finished());
 }
 
-Ref<Request> send_standard(const Communicator& comm, const Data& data, Address to) {
+[[clang::always_inline]] Ref<Request> send_standard(const Communicator& comm, const Data& data, Address to) {
   Ref<Request> request = engine().send(comm, data, to);
   engine().poll_now_and_then();
   return request;
@@ -38,7 +38,7 @@ Ref<Request> send_buffered(const Communicator& comm, const Data& data, Address t
   return nullptr;
 }
 
-Ref<Request> post_receive(const Communicator& comm, const Data& data, Address from) {
+[[clang::always_inline]] Ref<Request> post_receive(const Communicator& comm, const Data& data, Address from) {
   return engine().receive(comm, data, from);
 }
 
@@ -52,7 +52,7 @@ Ref<Request> repeatable(const Communicator& comm, const Data& data, Address peer
 // overwrite it.
 std::pair<Ref<Request>, Ref<Request>> exchange(const Communicator& comm, const Data& out, Address to,
                                                const Data& in, Address from, bool replacing) {
-  Ref<Request> sending = engine().send(comm, out, to);
+  Ref<Request> sending = send_standard(comm, out, to);
   if (sending && replacing) sending->let_go();
   return {post_receive(comm, in, from), std::move(sending)};
 }

@@ -16,16 +16,18 @@ enum class Way { wait, test, look };
 using Requests = Handles<Request>;
 
 // Null for MPI_REQUEST_NULL and for an inactive request.
-Request* active(Unchecked<Request> handle) {
+[[clang::always_inline]] Request* active(Unchecked<Request> handle) {
   if (handle.is_null()) return nullptr;
   Request& request = handle.get();
   return request.active() ? &request : nullptr;
 }
 
-// Fills the status of a request that is done, and ends it unless the call only looks. Gives it back
-// if it has failed.
-Ref<Request> report(Way way, Held<Request> handle, Request& done, StatusSlot status) {
-  Ref<Request> request = done;
+// Waits for a request, fills its status, and ends it unless the call only looks. Gives it back if it
+// has failed.
+[[clang::always_inline]] Ref<Request> report(Way way, Held<Request> handle, Request& awaited,
+                                             StatusSlot status) {
+  Ref<Request> request = awaited;
+  if (!request->done()) engine().wait(*request);
   request->collect();
   status.set(request->status());
   if (way != Way::look && request->retire()) handle.release();
@@ -49,7 +51,7 @@ class Reports {
  public:
   Reports(Way way, StatusSlots statuses) : way_(way), statuses_(statuses) {}
 
-  void add(Held<Request> handle, std::size_t index) {
+  [[clang::always_inline]] void add(Held<Request> handle, std::size_t index) {
     Request* request = active(handle);
     if (request == nullptr) {
       report_empty(statuses_[count_]);
@@ -73,7 +75,7 @@ class Reports {
   [[nodiscard]] std::size_t count() const { return count_; }
 
  private:
-  void add_failure(Ref<Request> failed, std::size_t index) {
+  [[gnu::noinline]] void add_failure(Ref<Request> failed, std::size_t index) {
     statuses_[count_].set_error(static_cast<int>(failed->error()->error_class()));
     if (first_failed_) return;
     for (std::size_t earlier = 0; earlier < count_; ++earlier) statuses_[earlier].set_error(MPI_SUCCESS);
@@ -125,16 +127,21 @@ Request* first_active(Requests requests) {
 }
 
 bool complete_all(Way way, Requests requests, StatusSlots statuses) {
-  for (std::size_t index = 0; index < requests.size(); ++index) active(requests[index]);
-  bool polled = false;
-  for (std::size_t index = 0; index < requests.size(); ++index) {
-    Request* request = active(requests[index]);
-    if (request == nullptr || request->done()) continue;
-    const Ref<Request> kept = *request;
-    if (!reach(way, [request] { return request->done(); }, request)) return false;
-    polled = true;
+  // This also finds a bad handle before anything changes.
+  const auto all_done = [requests] {
+    bool done = true;
+    for (std::size_t index = 0; index < requests.size(); ++index) {
+      const Request* request = active(requests[index]);
+      done &= request == nullptr || request->done();
+    }
+    return done;
+  };
+  if (all_done()) {
+    engine().poll_now_and_then();
+  } else if (way != Way::wait) {
+    engine().poll_politely();
+    if (!all_done()) return false;
   }
-  if (!polled) engine().poll_now_and_then();
   Reports reports(way, statuses);
   for (std::size_t index = 0; index < requests.size(); ++index) reports.add(requests[index], index);
   reports.conclude();

@@ -54,7 +54,7 @@ void move_both_ends(std::byte* to, const std::byte* from, std::size_t size) {
 }
 
 // The same as memmove. A number or two cost no call.
-export void move_bytes(std::byte* to, const std::byte* from, std::size_t size) {
+export [[clang::always_inline]] void move_bytes(std::byte* to, const std::byte* from, std::size_t size) {
   if (size >= 8 && size <= 16) {
     move_both_ends<std::uint64_t>(to, from, size);
   } else if (size >= 4 && size < 8) {

@@ -119,6 +119,7 @@ void Runtime::close_session() {
 
 void Runtime::release_if_unused() {
   if (worlds_ > 0 || sessions_ > 0) return;
+  if (keeper_ != 0 && !exiting_) engine_->drain();  // it will not be polled again for a long time
   // Each kind comes before those that its objects use.
   for (const Kind kind : {Kind::request, Kind::message, Kind::window, Kind::file, Kind::comm}) {
     registry.remove_all(kind);

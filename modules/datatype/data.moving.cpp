@@ -33,13 +33,13 @@ std::byte* displaced(const void* base, Bytes distance) {
 
 std::byte* Data::first_byte() const { return displaced(base, type->true_lower_bound()); }
 
-void Data::pack(Bytes offset, std::span<std::byte> out) const {
+[[clang::always_inline]] void Data::pack(Bytes offset, std::span<std::byte> out) const {
   if (out.empty()) return;
   if (!contiguous()) return pack_layout(map_of(*type).layout(), *this, offset, out);
   move_bytes(out.data(), first_byte() + offset, out.size());
 }
 
-void Data::unpack(Bytes offset, std::span<const std::byte> in) const {
+[[clang::always_inline]] void Data::unpack(Bytes offset, std::span<const std::byte> in) const {
   if (in.empty()) return;
   if (!contiguous()) return unpack_layout(map_of(*type).layout(), *this, offset, in);
   move_bytes(first_byte() + offset, in.data(), in.size());

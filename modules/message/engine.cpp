@@ -84,6 +84,8 @@ class Engine {
   void set_call(const char* name) { call_ = name; }
   [[nodiscard]] const char* call() const { return call_; }
 
+  // Waits until every message of this rank has left it.
+  void drain();
   // Serves the other ranks until all have called this. Then the engine can only be destroyed.
   void finish();
   [[noreturn]] void abort(int code);

@@ -28,7 +28,7 @@ constexpr int polls_before_yield = 1000;
 constexpr double seconds_before_sleep = 2e-3;
 constexpr unsigned calls_per_courtesy_poll = 64;
 
-Ref<Request> finished_with(Status status) {
+[[gnu::noinline]] Ref<Request> finished_with(Status status) {
   struct Finished : Request {
     explicit Finished(Status status) : Request(nullptr) {
       status_ = status;
@@ -91,7 +91,7 @@ struct Engine::State final : Sink {
     return true;
   }
 
-  bool poll() {
+  [[clang::always_inline]] bool poll() {
     bool busy = parts.near->poll(*this);
     if (parts.far) busy |= parts.far->poll(*this);
     if (peers.backlogged()) busy |= peers.flush();
@@ -233,6 +233,10 @@ void Engine::wait(const Request& request) {
 
 void Engine::take_back(Request& request) {
   if (!request.let_go()) wait(request);
+}
+
+void Engine::drain() {
+  wait_until([this] { return state_->sender.idle() && !state_->peers.backlogged(); });
 }
 
 void Engine::finish() {

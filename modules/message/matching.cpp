@@ -130,8 +130,8 @@ export class PostedQueue {
     return best;
   }
 
-  List<Posted, InOrder> items_;
   std::size_t size_ = 0;
+  List<Posted, InOrder> items_;
   std::uint64_t turns_ = 0;
   Index<Posted, Wild::none> index_;  // by pattern, wildcards and all
 };

@@ -121,6 +121,7 @@ class Receiving final : public Side {
     const auto piece_at = [&](Bytes offset) {
       return pieces_.begin() + std::min(offset / plan_.piece, std::ssize(pieces_));
     };
+    if (partition_size_ == 0) return pieces_.front()->done();
     return std::all_of(piece_at(partition * partition_size_),
                        piece_at((partition + 1) * partition_size_ + plan_.piece - 1),
                        [](const Ref<Request>& piece) { return piece->done(); });

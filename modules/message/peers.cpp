@@ -6,7 +6,7 @@ module;
 export module belay.message.peers;
 export import belay.message.protocol;
 export import belay.message.request;
-export import belay.transport.transport;
+export import belay.transport.shm.shared_memory;
 
 export namespace belay::core {
 
@@ -30,11 +30,14 @@ class Peer : public Link<Peer> {
       : process(process),
         near(near),
         transport(transport),
+        outlet(outlet_of(transport, process)),
         packet_size(transport.packet_size()),
         credit(credit) {}
 
-  bool send(const Header& header, Payload payload = {}) {
-    if (!transport.send(process, header, payload)) return false;
+  [[clang::always_inline]] bool send(const Header& header, Payload payload = {}) {
+    if (outlet != nullptr ? !outlet->send(header, payload)
+                          : !transport.send(process, Header(header), payload))
+      return false;
     ++packets_sent;
     return true;
   }
@@ -43,6 +46,7 @@ class Peer : public Link<Peer> {
   const Process process;
   const bool near;
   Transport& transport;
+  Outlet* const outlet;
   const Bytes packet_size;
   Bytes credit;           // for eager messages to it
   Bytes owed = 0;         // credit of its that is free again, and not yet returned

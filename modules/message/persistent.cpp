@@ -12,6 +12,7 @@ export namespace belay::core {
 class Persistent : public Request, Continuation {
  public:
   Persistent(Engine& engine, const Context* context) : Request(context), Continuation(engine.ready()) {
+    active_ = false;
     complete();
   }
 
@@ -26,7 +27,6 @@ class Persistent : public Request, Continuation {
     if (!waiting()) resume();
   }
 
-  [[nodiscard]] bool active() const override { return active_; }
   bool retire() override {
     active_ = false;
     return false;
@@ -52,7 +52,6 @@ class Persistent : public Request, Continuation {
   }
 
   Ref<Request> round_;
-  bool active_ = false;
 };
 
 // `launch` owns whatever the operation needs, and gives a Ref<Request> each time it is called.

@@ -64,6 +64,8 @@ class Transfers {
     return slots_[index].number;
   }
 
+  [[nodiscard]] bool empty() const { return free_.size() == slots_.size(); }
+
   [[nodiscard]] T* find(std::uint64_t number) const {
     const auto index = static_cast<std::uint32_t>(number);
     return index < slots_.size() && slots_[index].number == number ? slots_[index].transfer.get() : nullptr;

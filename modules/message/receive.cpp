@@ -18,15 +18,16 @@ export namespace belay::core {
 // While it is posted, the queue owns it.
 class Receive final : public Request, public Posted {
  public:
-  Receive(PostedQueue& queue, const Context& context, Address from, const Data& data, const Fold& fold,
-          Ref<Block> memory)
+  [[clang::always_inline]] Receive(PostedQueue& queue, const Context& context, Address from, const Data& data,
+                                   const Fold& fold, Ref<Block> memory)
       : Request(&context),
         queue_(queue),
-        data_(data),
+        data_{data.base, data.count, data.type},
         type_(*data.type),
         memory_(std::move(memory)),
-        fold_(fold),
+
         call_(from.call) {
+    if (fold.kernel != nullptr) fold_ = fold;
     envelope = {channel_of(context, from.lane), from.rank, from.tag};
   }
 
@@ -34,7 +35,7 @@ class Receive final : public Request, public Posted {
 
   // Takes the message with this envelope. A mistake becomes the request's error, and the message is
   // consumed all the same, so that its sender does not hang.
-  void match(const Header& header, Bytes size, bool check_types) {
+  [[clang::always_inline]] void match(const Header& header, Bytes size, bool check_types) {
     const Signature signature{header.signature};
     status_ = {.source = header.source, .tag = header.tag, .bytes = size, .call = header.call};
     if (landing_ || size > data_.bytes() || header.call != call_ ||
@@ -55,7 +56,7 @@ class Receive final : public Request, public Posted {
   // The sender may write into the buffer until the receive is done.
   void lend() { lent_ = true; }
 
-  void store(Bytes offset, std::span<const std::byte> bytes) {
+  [[clang::always_inline]] void store(Bytes offset, std::span<const std::byte> bytes) {
     const Bytes size = std::min(static_cast<Bytes>(bytes.size()), wanted() - offset);
     if (size <= 0) return;
     if (fold_.kernel != nullptr) {
@@ -71,7 +72,7 @@ class Receive final : public Request, public Posted {
 
  private:
   [[gnu::noinline]] void match_with_care(const Header& header, bool check_types);
-  void store_folded(Bytes offset, std::span<const std::byte> bytes) const;
+  [[gnu::noinline]] void store_folded(Bytes offset, std::span<const std::byte> bytes) const;
 
   PostedQueue& queue_;
   Data data_;

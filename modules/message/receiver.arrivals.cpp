@@ -67,6 +67,10 @@ Ref<Request> Receiver::receive_claimed(Message& message, const Data& data) {
   return receive;
 }
 
+void Receiver::deliver_waiting(Unexpected& message, Receive& receive) {
+  deliver(*withdraw(message), receive);
+}
+
 void Receiver::deliver(Arrival& arrival, Receive& receive) {
   receive.match(arrival.header, arrival.status.bytes, check_types_);
   receive.store(0, {arrival.buffer, static_cast<std::size_t>(arrival.received)});

@@ -51,13 +51,14 @@ export class Receiver {
   Receiver& operator=(const Receiver&) = delete;
   ~Receiver();
 
-  Ref<Receive> prepare(const Context& context, Address from, const Data& data, const Fold& fold = {}) {
-    return make<Receive>(posted_, context, from, data, fold, heap_.holder_of(data.base));
+  [[clang::always_inline]] Ref<Receive> prepare(const Context& context, Address from, const Data& data,
+                                                const Fold& fold = {}) {
+    return Ref<Receive>::adopt(new Receive(posted_, context, from, data, fold, heap_.holder_of(data.base)));
   }
 
-  void post(Receive& receive) {
+  [[clang::always_inline]] void post(Receive& receive) {
     if (Unexpected* waiting = unexpected_.find(receive.envelope)) {
-      deliver(*withdraw(*waiting), receive);
+      deliver_waiting(*waiting, receive);
     } else {
       receive.retain();
       posted_.push(receive);
@@ -70,7 +71,7 @@ export class Receiver {
 
   // False when the last posted receive has just been served. The caller's next message is better
   // left in the transport than copied out as unexpected.
-  bool on_eager(Peer& peer, const Header& header, std::span<const std::byte> bytes) {
+  [[clang::always_inline]] bool on_eager(Peer& peer, const Header& header, std::span<const std::byte> bytes) {
     const Ref<Receive> receive = take_posted(header);
     if (!receive || bytes.size() != header.size) {
       hold_eager(peer, header, bytes, receive.get());
@@ -99,7 +100,8 @@ export class Receiver {
 
   [[gnu::noinline]] void hold_eager(Peer& peer, const Header& header, std::span<const std::byte> bytes,
                                     Receive* receive);
-  [[gnu::noinline]] void deliver(Arrival& arrival, Receive& receive);
+  [[gnu::noinline]] void deliver_waiting(Unexpected& message, Receive& receive);
+  void deliver(Arrival& arrival, Receive& receive);
   Ref<Arrival> withdraw(Unexpected& message);
   void accept(Arrival& arrival, Bytes size);
   void accept_loose_offers();

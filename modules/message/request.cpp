@@ -92,7 +92,7 @@ class Request : public Object {
                 "The request is not persistent. Only one from a call such as MPI_Send_init can be started.");
   }
   // An inactive request is done, and those calls pass over it.
-  [[nodiscard]] virtual bool active() const { return true; }
+  [[nodiscard]] bool active() const { return active_; }
   // Called when it is done, before its status and error are read.
   virtual void collect() {}
   // Called once they have been reported. False keeps the handle, for the next start.
@@ -106,6 +106,7 @@ class Request : public Object {
   }
 
   Status status_;
+  bool active_ = true;
 
  private:
   bool done_ = false;

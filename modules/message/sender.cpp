@@ -48,7 +48,8 @@ class Sender {
   Sender(Peers& peers, Heap& heap) : peers_(peers), heap_(heap) {}
 
   // Null if the whole message has gone.
-  Ref<Request> send(const Context& context, const Data& data, Address to, bool synchronous) {
+  [[clang::always_inline]] Ref<Request> send(const Context& context, const Data& data, Address to,
+                                             bool synchronous) {
     const Group& group = to.lane == Lane::local ? context.group() : context.peers();
     Peer& peer = peers_[group.process(to.rank)];
     const Bytes size = data.bytes();
@@ -64,8 +65,11 @@ class Sender {
       peer.credit -= cost_of(size);
       return nullptr;
     }
-    return start(make<Send>(*this, peer, context, header, data, to.rank), synchronous);
+    return start(peer, context, Header(header), data, to.rank, synchronous);
   }
+
+  // Whether no message waits for its receiver.
+  [[nodiscard]] bool idle() const { return offers_.empty(); }
 
   void on_accept(Peer& peer, std::uint64_t offer, Terms terms, bool placed);
   void on_returned(Peer& peer, std::uint64_t loan);
@@ -73,7 +77,8 @@ class Sender {
 
  private:
   friend Send;
-  [[gnu::noinline]] Ref<Request> start(Ref<Send> send, bool synchronous);
+  [[gnu::noinline]] Ref<Request> start(Peer& peer, const Context& context, const Header& header,
+                                       const Data& data, Rank to, bool synchronous);
   Ref<Send> answered(const Peer& peer, std::uint64_t offer);
   // These two give false if the buffers do not allow it.
   bool copy_directly(Send& send, Terms terms, bool placed);

@@ -82,8 +82,9 @@ std::string Send::describe() const {
   return text("rank {} to receive {} bytes with tag {} on {}", to_, size_, tag_, context()->describe());
 }
 
-Ref<Request> Sender::start(Ref<Send> send, bool synchronous) {
-  Peer& peer = send->peer_;
+Ref<Request> Sender::start(Peer& peer, const Context& context, const Header& header, const Data& data,
+                           Rank to, bool synchronous) {
+  Ref<Send> send = make<Send>(*this, peer, context, header, data, to);
   const bool small = !synchronous && send->size_ <= eager_limit;
   if (small && cost_of(send->size_) <= peer.credit) {
     peer.credit -= cost_of(send->size_);

@@ -52,7 +52,7 @@ Registry::~Registry() {
   }
 }
 
-Handle Registry::occupy(Kind kind, Ref<const Object> object) {
+[[clang::always_inline]] Handle Registry::occupy(Kind kind, Ref<const Object> object) {
   if (first_free_ == 0) [[unlikely]]
     add_slot();
   const std::uint32_t index = first_free_;
@@ -90,7 +90,7 @@ void Registry::define(Handle handle, Kind kind, Ref<const Object> object) {
   object.detach();
 }
 
-void Registry::remove(Handle handle) {
+[[clang::always_inline]] void Registry::remove(Handle handle) {
   Slot& slot = slots_[slot_of(handle)];
   if (slot.handle != handle || slot.kind == Kind::none) [[unlikely]] {  // revived for a callback
     reject(handle, static_cast<Kind>(static_cast<std::uint64_t>(handle) >> kind_shift));
@@ -104,7 +104,7 @@ void Registry::remove_all(Kind kind) {
   }
 }
 
-void Registry::vacate(Slot& slot) {
+[[clang::always_inline]] void Registry::vacate(Slot& slot) {
   if (slot.integer != 0) [[unlikely]] {
     integer_cells_[cell_of(slot.integer)] = 0;
     --integers_live_;

@@ -19,7 +19,7 @@ enum class Presence : std::uint32_t { awake, asleep, asleep_for_room };
 
 struct Board {
   // A rank polls only the rings that have been busy lately. The writers of the others knock.
-  void knock(int seat) {
+  [[gnu::noinline]] void knock(int seat) {
     const std::uint64_t bit = std::uint64_t{1} << seat % 64;
     if ((knocks[seat / 64].load(std::memory_order_relaxed) & bit) != 0) return;
     knocks[seat / 64].fetch_or(bit);

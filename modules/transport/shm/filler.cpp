@@ -16,7 +16,7 @@ namespace belay::core {
 
 export class Filler {
  public:
-  void fill(std::span<std::byte> packet, Payload payload) {
+  [[clang::always_inline]] void fill(std::span<std::byte> packet, Payload payload) {
     if (payload.size >= smallest_streamed && payload.data->contiguous()) [[unlikely]] {
       fill_large(packet, payload.data->first_byte() + payload.offset);
     } else {

@@ -6,7 +6,6 @@ module;
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <span>
 #include <utility>
 export module belay.transport.shm.ring;
@@ -21,6 +20,7 @@ constexpr std::uint32_t cell_count = 256;
 constexpr std::uint32_t inline_size = cache_line - sizeof(Header);
 // A burst would otherwise wait for one line after another. The reader is not yet polling this far ahead.
 constexpr std::uint32_t cells_claimed_ahead = 8;
+constexpr std::uint32_t most_bytes_claimed = 4 * kib;
 // A frame is the lap on which its cell was written, above the size of the payload.
 constexpr int lap_shift = 24;
 
@@ -81,7 +81,7 @@ export class RingWriter : RingEnd {
   [[nodiscard]] bool watched() const { return channel_->watched.load(std::memory_order_relaxed); }
 
   // False if the ring is full.
-  bool write(const Header& header, Payload payload) {
+  [[clang::always_inline]] bool write(const Header& header, Payload payload) {
     const auto size = static_cast<std::uint32_t>(payload.size);
     Cell& next = cell();
     std::byte* target = next.payload;
@@ -96,14 +96,30 @@ export class RingWriter : RingEnd {
       if (!fits(end)) return false;
     }
     if (size > 0) filler_.fill({target, size}, payload);
-    std::memcpy(static_cast<void*>(&next.header), &header, offsetof(Header, frame));
+    // Field by field: a wide load of narrow stores would wait for every store before them to finish.
+    next.header.subject = header.subject;
+    next.header.source = header.source;
+    next.header.tag = header.tag;
+    next.header.signature = header.signature;
+    next.header.call = header.call;
+    next.header.kind = header.kind;
+    next.header.size = header.size;
     std::atomic_ref(next.header.frame).store(lap() << lap_shift | size, std::memory_order_release);
     at_ = end;
     prefetch_for_writing(&channel_->cells[(at_.cells + cells_claimed_ahead) % cell_count]);
+    if (size > inline_size) claim_bytes(size);
     return true;
   }
 
  private:
+  // The next payload is probably like the last, and its lines can come while this rank waits.
+  [[gnu::noinline]] void claim_bytes(std::uint32_t size) const {
+    if (size > most_bytes_claimed) return;
+    const std::uint32_t start = start_for(size);
+    for (std::uint32_t offset = 0; offset < size; offset += cache_line)
+      prefetch_for_writing(in_ring(start + offset));
+  }
+
   [[nodiscard]] bool fits(Position end) const {
     return end.cells - consumed_.cells <= cell_count && end.bytes - consumed_.bytes <= ring_size_;
   }
@@ -124,7 +140,7 @@ export class RingReader : RingEnd {
   }
 
   // Hands the packet that is ready to `sink`, and passes on its answer.
-  bool read(Process from, Sink& sink) {
+  [[clang::always_inline]] bool read(Process from, Sink& sink) {
     const Cell& next = cell();
     const std::uint32_t size = next.header.frame & ((1U << lap_shift) - 1);
     const std::byte* source = next.payload;

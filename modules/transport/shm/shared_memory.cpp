@@ -3,7 +3,7 @@ module;
 #include <memory>
 export module belay.transport.shm.shared_memory;
 export import belay.transport.shm.host;
-export import belay.transport.transport;
+export import belay.transport.shm.outlet;
 
 export namespace belay::core {
 
@@ -11,5 +11,9 @@ export namespace belay::core {
 Bytes shared_memory_size(int ranks);
 
 std::unique_ptr<Transport> open_shared_memory(std::shared_ptr<const Host> host, const Job::Place& place);
+
+// Sending through this saves a virtual call, and lets a header go from registers to the ring.
+// Null if `transport` is of another kind.
+Outlet* outlet_of(Transport& transport, Process peer);
 
 }  // namespace belay::core

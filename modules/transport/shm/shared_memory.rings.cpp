@@ -13,8 +13,6 @@ module;
 module belay.transport.shm.shared_memory;
 import belay.base.fail;
 import belay.base.fence;
-import belay.transport.shm.board;
-import belay.transport.shm.ring;
 
 namespace belay::core {
 namespace {
@@ -36,11 +34,6 @@ constexpr int packets_per_turn = 64;
 // Dropping silent rings costs a heavy fence, so it waits until polling them has cost far more.
 constexpr std::uint32_t polls_per_sweep = 1U << 16;
 constexpr std::size_t rings_always_watched = 2;
-
-struct Outlet {
-  RingWriter ring;
-  Board& board;
-};
 
 struct Inlet {
   RingReader ring;
@@ -67,16 +60,16 @@ class SharedMemory final : public Transport {
   [[nodiscard]] Bytes packet_size() const override { return largest_packet; }
 
   bool send(Process to, const Header& header, Payload payload) override {
-    Outlet* outlet = outlets_[index_of(to)].get();
-    if (outlet == nullptr) [[unlikely]]
-      outlet = connect(to);
-    if (!outlet->ring.write(header, payload)) return false;
-    light_fence();
-    if (!outlet->ring.watched()) [[unlikely]]
-      outlet->board.knock(seat_);
-    if (outlet->board.presence.load() != Presence::awake) [[unlikely]]
-      doorbell_.wake(outlet->board);
-    return true;
+    return outlet(to).send(header, payload);
+  }
+
+  Outlet& outlet(Process to) {
+    std::unique_ptr<Outlet>& outlet = outlets_[index_of(to)];
+    if (!outlet) {
+      const int seat = host_->seat_of(to).value_or(0);
+      outlet = std::make_unique<Outlet>(channel(seat_, seat), board(seat), doorbell_, seat_);
+    }
+    return *outlet;
   }
 
   bool poll(Sink& sink) override {
@@ -118,12 +111,6 @@ class SharedMemory final : public Transport {
   [[nodiscard]] Mapping channel(int writer, int reader) const {
     const Bytes index = Bytes{reader} * seats_ + writer;
     return {host_->file(), boards_size(seats_) + index * channel_size(seats_), channel_size(seats_)};
-  }
-
-  [[gnu::noinline]] Outlet* connect(Process to) {
-    const int seat = host_->seat_of(to).value_or(0);
-    outlets_[index_of(to)].reset(new Outlet{RingWriter(channel(seat_, seat)), board(seat)});
-    return outlets_[index_of(to)].get();
   }
 
   [[gnu::noinline]] void answer_knocks() {
@@ -174,6 +161,11 @@ Bytes shared_memory_size(int ranks) {
     fail(ErrorClass::other, "This host has {} ranks, and the limit is {}.", ranks, most_ranks_on_a_host);
   }
   return boards_size(ranks) + Bytes{ranks} * ranks * channel_size(ranks);
+}
+
+Outlet* outlet_of(Transport& transport, Process peer) {
+  auto* shared_memory = dynamic_cast<SharedMemory*>(&transport);
+  return shared_memory != nullptr ? &shared_memory->outlet(peer) : nullptr;
 }
 
 std::unique_ptr<Transport> open_shared_memory(std::shared_ptr<const Host> host, const Job::Place& place) {
