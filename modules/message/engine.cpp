@@ -93,6 +93,7 @@ class Engine {
  private:
   struct Idleness {
     int rounds = 0;
+    bool drowsy = false;
     double since = 0;
   };
   struct State;

@@ -26,6 +26,8 @@ namespace {
 constexpr int polls_before_yield = 1000;
 // Waking takes tens of microseconds, which is a small part of a wait that has lasted this long.
 constexpr double seconds_before_sleep = 2e-3;
+// A yield that finds nothing else to run is back sooner than this.
+constexpr double seconds_of_idle_yield = 2e-6;
 constexpr unsigned calls_per_courtesy_poll = 64;
 
 [[gnu::noinline]] Ref<Request> finished_with(Status status) {
@@ -106,7 +108,16 @@ struct Engine::State final : Sink {
   }
 
   // Whoever would end the wait may need this core, or the lock.
-  [[nodiscard]] bool in_the_way() const { return parts.crowded || lock.shared(); }
+  [[nodiscard]] bool in_the_way() const { return parts.crowded || core_wanted || lock.shared(); }
+
+  // Gives the time after it.
+  double yield() {
+    const double before = monotonic_seconds();
+    lock.without(::sched_yield);
+    const double after = monotonic_seconds();
+    core_wanted = after - before > seconds_of_idle_yield;
+    return after;
+  }
 
   [[gnu::noinline]] void sleep(const std::string& waiting_for) {
     if (dormitory.occupied()) {
@@ -137,6 +148,7 @@ struct Engine::State final : Sink {
   bool one_host = true;
   Ref<Object> send_buffer;
   bool finishing = false;
+  bool core_wanted = false;  // something else ran during the last yield, perhaps the very rank awaited
 };
 
 Engine::Engine(Lock& lock, Parts parts) : state_(std::make_unique<State>(lock, std::move(parts))) {}
@@ -204,7 +216,7 @@ Ref<Message> Engine::claim(const Context& context, Address from) {
 bool Engine::poll() { return state_->poll(); }
 
 void Engine::poll_politely() {
-  if (!poll() && state_->in_the_way()) state_->lock.without(::sched_yield);
+  if (!poll() && state_->in_the_way()) state_->yield();
 }
 
 void Engine::poll_now_and_then() {
@@ -218,10 +230,10 @@ void Engine::poll_or_idle(Idleness& idleness, const Request* subject) {
   } else if (idleness.rounds < polls_before_yield && !state_->in_the_way()) {
     ++idleness.rounds;
     relax();
-  } else if (const double now = monotonic_seconds();
-             idleness.since == 0 || now < idleness.since + seconds_before_sleep) {
+  } else if (!idleness.drowsy) {
+    const double now = state_->yield();
     if (idleness.since == 0) idleness.since = now;
-    state_->lock.without(::sched_yield);
+    idleness.drowsy = now > idleness.since + seconds_before_sleep;
   } else {
     state_->sleep(subject != nullptr ? text("{}: {}", call_, subject->describe()) : call_);
   }

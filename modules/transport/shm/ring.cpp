@@ -3,6 +3,7 @@
 // cache miss; a larger one goes in a ring of bytes beside the cells. Every line has one writer, and
 // nothing here is an atomic read-modify-write.
 module;
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -20,7 +21,8 @@ constexpr std::uint32_t cell_count = 256;
 constexpr std::uint32_t inline_size = cache_line - sizeof(Header);
 // A burst would otherwise wait for one line after another. The reader is not yet polling this far ahead.
 constexpr std::uint32_t cells_claimed_ahead = 8;
-constexpr std::uint32_t most_bytes_claimed = 4 * kib;
+// Past this, the processor's own prefetching has caught up.
+constexpr std::uint32_t most_bytes_ahead = 4 * kib;
 // A frame is the lap on which its cell was written, above the size of the payload.
 constexpr int lap_shift = 24;
 
@@ -114,7 +116,7 @@ export class RingWriter : RingEnd {
  private:
   // The next payload is probably like the last, and its lines can come while this rank waits.
   [[gnu::noinline]] void claim_bytes(std::uint32_t size) const {
-    if (size > most_bytes_claimed) return;
+    if (size > most_bytes_ahead) return;
     const std::uint32_t start = start_for(size);
     for (std::uint32_t offset = 0; offset < size; offset += cache_line)
       prefetch_for_writing(in_ring(start + offset));
@@ -148,6 +150,7 @@ export class RingReader : RingEnd {
     if (size > inline_size) {
       const std::uint32_t start = start_for(size);
       source = in_ring(start);
+      for (std::uint32_t offset = 0; offset < std::min(size, most_bytes_ahead); offset += cache_line) __builtin_prefetch(source + offset);
       end.bytes = start + round_up(size, cache_line);
     }
     const bool more = sink.deliver(from, next.header, {source, size});

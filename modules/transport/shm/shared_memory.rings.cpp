@@ -23,7 +23,7 @@ constexpr Bytes largest_packet = 16 * kib;
 // A deep ring keeps both cores copying, but a rank that hears from everyone should not fill memory.
 Bytes ring_size(int ranks) {
   const auto share = static_cast<Bytes>(std::bit_floor(static_cast<std::uint64_t>(4 * mib / ranks)));
-  return std::clamp(share, 4 * largest_packet, 32 * largest_packet);
+  return std::clamp(share, 4 * largest_packet, 2 * mib);
 }
 
 Bytes boards_size(int ranks) { return round_up(ranks * static_cast<Bytes>(sizeof(Board)), mapping_unit); }
