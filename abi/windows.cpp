@@ -115,7 +115,9 @@ std::tuple<Bytes, Bytes, void*> win_shared_query(Window& window, Rank rank) {
 Ref<Group> win_get_group(const Window& window) { return make<Group>(window.group()); }
 Ref<Info> win_get_info(const Window& window) { return hints_in_use(window); }
 void win_set_info(Window& window, const Info& hints) { take_hints(window, hints); }
-std::string_view win_get_name(const Window& window) { return window.name; }
+std::string_view win_get_name(Unchecked<Window> window) {
+  return window.is_null() ? std::string_view("MPI_WIN_NULL") : window.get().name;
+}
 void win_set_name(Window& window, std::string_view name) { window.name = kept_name(name); }
 
 const Errhandler& win_get_errhandler(const Window& window) { return window.errhandler(); }

@@ -45,8 +45,11 @@ void Window::await_epoch(Rank rank) {
 // A rank may be spinning on its own memory, for a change that only its own progress can bring.
 void Window::serve_others() {
   constexpr unsigned calls_per_poll = 64;
-  if (server_ || ++calls_ % calls_per_poll == 0) [[unlikely]]
+  if (++calls_ % calls_per_poll == 0) [[unlikely]] {
     engine_.poll_politely();
+  } else if (server_) {
+    engine_.poll();
+  }
 }
 
 // Fence

@@ -139,6 +139,7 @@ void Window::expose(const Communicator& parent, const WindowPlan& plan) {
       check_plan(plan);
       if (flavour_ == Flavour::created || flavour_ == Flavour::dynamic)
         return describe_exposure(card, plan.base, plan.owner);
+      if (plan.size == 0) return describe_exposure(card, nullptr, nullptr);
       const Ref<Block> block = heap.allocate(plan.size, plan.alignment);
       describe_exposure(card, block->bytes().data(), block);
     });

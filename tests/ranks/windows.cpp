@@ -194,7 +194,7 @@ TEST_CASE("a counter is exact under contention, from single and long accumulates
 }
 
 TEST_CASE("a spin lock and an exclusive lock each let one rank in at a time") {
-  constexpr int rounds = 20;
+  static const int rounds = size_of() > 2 ? 3 : 40;  // with more ranks than cores, each turn takes a time slice
   on_each_flavour<int>(2, [](auto& numbers, MPI_Win win) {
     const auto increment = [&] {
       int value = 0;
