@@ -23,26 +23,32 @@ export struct Update {
   [[nodiscard]] bool fetches() const { return result.type != nullptr; }
 };
 
-// Counters and locks are one word each.
 template <class Word>
-void apply_to_word(const Update& update, std::byte* place, const Datatype& type, UpdateLock& lock) {
-  const Kernel kernel = update.reduction->kernel(type);
+void apply_to_word(const Update& update, Kernel kernel, std::byte* place, UpdateLock& lock) {
   Word operand{};
   Word old{};
-  if (update.changes()) std::memcpy(&operand, update.operand.first_byte(), sizeof(Word));
+  std::memcpy(&operand, update.operand.base, sizeof(Word));
   lock.lock();
   std::memcpy(&old, place, sizeof(Word));
-  if (kernel != nullptr) kernel(&operand, &old, &operand, 1);
-  if (update.changes() &&
-      (update.expected == nullptr || std::memcmp(update.expected, &old, sizeof(Word)) == 0))
-    std::memcpy(place, &operand, sizeof(Word));
+  kernel(&operand, &old, place, 1);
   lock.unlock();
-  if (update.fetches()) std::memcpy(update.result.first_byte(), &old, sizeof(Word));
+  if (update.fetches()) std::memcpy(update.result.base, &old, sizeof(Word));
 }
 
+// The short way for counters: the operand, the result and `place` each hold one element of the operand's
+// type. False, with nothing done, unless that is a predefined word and the operation has a kernel for it.
+export bool apply_to_number(const Update& update, std::byte* place, UpdateLock& lock) {
+  const Datatype& type = *update.operand.type;
+  const Kernel kernel = update.reduction->kernel(type);
+  if (kernel == nullptr || type.handle() != static_cast<Handle>(type.basic())) return false;
+  if (type.size() == 8) apply_to_word<std::uint64_t>(update, kernel, place, lock);
+  if (type.size() == 4) apply_to_word<std::uint32_t>(update, kernel, place, lock);
+  return type.size() == 8 || type.size() == 4;
+}
+
+// Applies it to `size` bytes of the packed form of `target`, from `offset`. Each element changes atomically.
 // Others get a turn at the lock between pieces. The result may overwrite the operand.
-[[gnu::noinline]] void apply_in_pieces(const Update& update, const Data& target, Bytes offset, Bytes size,
-                                       UpdateLock& lock) {
+export void apply(const Update& update, const Data& target, Bytes offset, Bytes size, UpdateLock& lock) {
   constexpr Bytes staging_size = 4 * kib;
   constexpr Bytes longest_turn = 256 * kib;
   std::array<std::byte, staging_size> operands;
@@ -61,21 +67,6 @@ void apply_to_word(const Update& update, std::byte* place, const Datatype& type,
       update.reduction->accumulate(operand, target, offset + done);
     lock.unlock();
     if (update.fetches()) update.result.unpack(done, old);
-  }
-}
-
-// Applies it to `size` bytes of the packed form of `target`, from `offset`. Each element changes atomically.
-export void apply(const Update& update, const Data& target, Bytes offset, Bytes size, UpdateLock& lock) {
-  const Datatype& type = *target.type;
-  const bool word = size == type.size() && type.dense() && &type == &predefined_type(type.basic()) &&
-                    (!update.changes() || update.operand.contiguous()) &&
-                    (!update.fetches() || update.result.contiguous());
-  if (word && size == 8) {
-    apply_to_word<std::uint64_t>(update, target.base + offset, type, lock);
-  } else if (word && size == 4) {
-    apply_to_word<std::uint32_t>(update, target.base + offset, type, lock);
-  } else {
-    apply_in_pieces(update, target, offset, size, lock);
   }
 }
 

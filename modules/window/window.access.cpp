@@ -2,6 +2,7 @@
 module;
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <utility>
@@ -13,6 +14,19 @@ namespace belay::core {
 namespace {
 
 Data data_of(const Place& place) { return {nullptr, place.count, place.type}; }
+
+bool alike(const Data& data, const Place& place) {
+  return data.type == place.type && data.count == place.count;
+}
+
+// A word needs no call, and no bytes need no buffer.
+void move_bytes(std::byte* to, const std::byte* from, Bytes size) {
+  if (size == 8) {
+    std::memmove(to, from, 8);
+  } else if (size > 0) {
+    std::memmove(to, from, size);
+  }
+}
 
 // What compare-and-swap can compare: integers, logicals and bytes. Programs also use characters.
 void check_comparable(const Datatype& type) {
@@ -30,21 +44,43 @@ Window::Target& Window::target_at(Rank rank) {
   return targets_[rank];
 }
 
-Bytes Window::admit(const Place& place) {
-  const Target& target = target_at(place.rank);
-  if (!open_to_all_ && !target.open) [[unlikely]]
-    await_epoch(place.rank);
+std::byte* Window::plain_memory(const Place& place) const {
+  if (static_cast<std::size_t>(place.rank) >= targets_.size()) return nullptr;
+  const Target& target = targets_[place.rank];
   const Datatype& type = *place.type;
   // Numbers below 2^31 cannot overflow when multiplied.
-  if ((place.displacement | target.card.unit | place.count | type.size()) >> 31 == 0 && type.dense() &&
-      type.true_lower_bound() == 0 && type.committed() &&
-      place.displacement * target.card.unit + place.count * type.size() <= target.card.size) [[likely]]
-    return place.displacement * target.card.unit;
-  return admit_unusual(place);
+  const bool plain = (open_to_all_ || target.open) && target.base != nullptr && type.dense() &&
+                     ((place.displacement | target.card.unit | place.count | type.size()) >> 31 |
+                      type.true_lower_bound()) == 0 &&
+                     place.displacement * target.card.unit + place.count * type.size() <= target.card.size;
+  return plain ? target.base + place.displacement * target.card.unit : nullptr;
+}
+
+void Window::put(const Data& from, const Place& to, Joined* whole) {
+  std::byte* memory = plain_memory(to);
+  if (memory == nullptr || !alike(from, to)) return put_any(from, to, whole);
+  move_bytes(memory, from.base, from.bytes());
+}
+
+void Window::get(const Data& into, const Place& from, Joined* whole) {
+  const std::byte* memory = plain_memory(from);
+  if (memory == nullptr || !alike(into, from)) return get_any(into, from, whole);
+  move_bytes(into.base, memory, into.bytes());
+}
+
+// An operation that has a kernel for the type needs no other check.
+void Window::update(const Update& update, const Place& at, Joined* whole) {
+  std::byte* memory = plain_memory(at);
+  if (memory != nullptr && !provider_atomics_ && at.count == 1 && alike(update.operand, at) &&
+      (!update.fetches() || alike(update.result, at)) &&
+      apply_to_number(update, memory, locks_of(targets_[at.rank]).update))
+    return;
+  update_any(update, at, whole);
 }
 
 // Only its target knows what is attached to a dynamic window.
-Bytes Window::admit_unusual(const Place& place) const {
+Bytes Window::admit(const Place& place) {
+  if (!target_at(place.rank).open && !open_to_all_) await_epoch(place.rank);
   if (!place.type->committed())
     fail(ErrorClass::type, "The target datatype, {}, is not committed. Call MPI_Type_commit first.",
          place.type->label());
@@ -67,11 +103,6 @@ Bytes Window::admit_unusual(const Place& place) const {
 }
 
 void Window::check_match(const Data& from, const Data& to) const {
-  if (from.type != to.type || from.count > to.count) [[unlikely]]
-    check_signatures(from, to);
-}
-
-void Window::check_signatures(const Data& from, const Data& to) const {
   const bool overflows = from.bytes() > to.bytes();
   if (!overflows && (!engine_.settings().type_check || to.accepts(from.signature(), from.bytes()))) return;
   fail(overflows ? ErrorClass::truncate : ErrorClass::type,
@@ -104,12 +135,12 @@ bool Window::by_rma(const Remote& remote) const {
          !engine_.near(group().process(remote.rank));
 }
 
-void Window::put(const Data& from, const Place& to, Joined* whole) {
+void Window::put_any(const Data& from, const Place& to, Joined* whole) {
   if (to.rank == proc_null) return;
   const Remote remote{to.rank, admit(to), data_of(to), whole};
   check_match(from, remote.data);
   if (from.bytes() == 0) return;
-  if (const auto target = mapped(remote)) [[likely]] {
+  if (const auto target = mapped(remote)) {
     copy(from, *target);
   } else if (by_rma(remote)) {
     write_by_rma(*channel_, from, remote, targets_[to.rank].card.location);
@@ -118,12 +149,12 @@ void Window::put(const Data& from, const Place& to, Joined* whole) {
   }
 }
 
-void Window::get(const Data& into, const Place& from, Joined* whole) {
+void Window::get_any(const Data& into, const Place& from, Joined* whole) {
   if (from.rank == proc_null) return;
   const Remote remote{from.rank, admit(from), data_of(from), whole};
   check_match(remote.data, into);
   if (remote.data.bytes() == 0) return;
-  if (const auto source = mapped(remote)) [[likely]] {
+  if (const auto source = mapped(remote)) {
     copy(*source, into);
   } else if (by_rma(remote)) {
     read_by_rma(*channel_, into, remote, targets_[from.rank].card.location);
@@ -133,17 +164,17 @@ void Window::get(const Data& into, const Place& from, Joined* whole) {
 }
 
 // All ranks choose alike for a basic type, so updates of one place are atomic to each other and in order.
-void Window::update(const Update& update, const Place& at, Joined* whole) {
+void Window::update_any(const Update& update, const Place& at, Joined* whole) {
   if (at.rank == proc_null) return;
   const Remote remote{at.rank, admit(at), data_of(at), whole};
   check_update(update, remote.data);
   const Bytes size = update.changes() ? update.operand.bytes() : remote.data.bytes();
   if (size < remote.data.bytes() && update.fetches()) [[unlikely]]  // the rest is only fetched
-    this->update({.reduction = &predefined_reduction(Operator::no_op), .result = update.result}, at, whole);
+    update_any({.reduction = &predefined_reduction(Operator::no_op), .result = update.result}, at, whole);
   if (size == 0) return;
   if (provider_atomics_ && engine_.heap().fabric()->largest_atomic(at.type->basic()) > 0) {
     update_by_rma(*channel_, update, size, remote, targets_[at.rank].card.location);
-  } else if (const auto target = mapped(remote)) [[likely]] {
+  } else if (const auto target = mapped(remote)) {
     apply(update, *target, 0, size, locks_of(targets_[at.rank]).update);
   } else {
     courier_->update(update, size, remote);

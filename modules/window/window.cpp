@@ -145,11 +145,14 @@ class Window final : public Context, public HasErrhandler {
 
   // window.access.cpp
   Target& target_at(Rank rank);
+  // The usual access: one run of mapped memory, in range and in its epoch. Null for any other.
+  [[nodiscard]] std::byte* plain_memory(const Place& place) const;
+  [[gnu::noinline]] void put_any(const Data& from, const Place& to, Joined* whole);
+  [[gnu::noinline]] void get_any(const Data& into, const Place& from, Joined* whole);
+  [[gnu::noinline]] void update_any(const Update& update, const Place& at, Joined* whole);
   // Checks an access, and gives its displacement in bytes.
   Bytes admit(const Place& place);
-  [[nodiscard, gnu::noinline]] Bytes admit_unusual(const Place& place) const;
   void check_match(const Data& from, const Data& to) const;
-  [[gnu::noinline]] void check_signatures(const Data& from, const Data& to) const;
   void check_update(const Update& update, const Data& target) const;
   // The remote data, if the CPU can reach it.
   std::optional<Data> mapped(const Remote& remote);
