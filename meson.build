@@ -90,6 +90,14 @@ libmpi = shared_library('mpi_abi', objects: engine_units + abi_units, dependenci
                         link_depends: exports, link_language: 'cpp', soversion: '1', install: true)
 mpi = declare_dependency(link_with: libmpi, dependencies: mpi_header)
 
+gfortran = find_program('gfortran', version: '>=10', required: false)
+if gfortran.found()
+  subdir('abi/fortran')
+  # It is made here, to lie beside libmpi_abi in the build folder too.
+  libmpifort = shared_library('mpifort_abi', kwargs: fortran_library, dependencies: mpi, soversion: '1',
+                              override_options: ['b_lto=false'], install: true, install_rpath: '$ORIGIN')
+endif
+
 subdir('tools')
 if get_option('tests')
   subdir('tests')

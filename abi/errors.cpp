@@ -11,19 +11,26 @@ import belay.comm.error_codes;
 namespace belay::abi {
 using namespace core;
 
+// A handler that calls `function(handle, code)`.
+export template <class Function>
+Ref<Errhandler> errhandler_that(Kind target, Function function) {
+  struct User final : Errhandler {
+    User(Kind target, Function function) : Errhandler(Reaction::user, target), function(function) {}
+    void call(Handle object, int code) const override {
+      function(object == Handle::none ? null_handle(target()) : object, code);
+    }
+    Function function;
+  };
+  return make<User>(target, function);
+}
+
 template <class CHandle>
 Ref<Errhandler> user_errhandler(void (*function)(CHandle*, int*, ...), Kind target) {
-  struct User final : Errhandler {
-    User(void (*function)(CHandle*, int*, ...), Kind target)
-        : Errhandler(Reaction::user, target), function(function) {}
-    void call(Handle object, int code) const override {
-      auto handle = c_handle<CHandle>(object == Handle::none ? null_handle(target()) : object);
-      call_user(function, &handle, &code);
-    }
-    void (*function)(CHandle*, int*, ...);
-  };
   require("the handler function", reinterpret_cast<void*>(function));
-  return make<User>(function, target);
+  return errhandler_that(target, [function](Handle object, int code) {
+    auto handle = c_handle<CHandle>(object);
+    call_user(function, &handle, &code);
+  });
 }
 
 export template <class Subject>

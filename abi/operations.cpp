@@ -9,22 +9,30 @@ import belay.abi;
 export namespace belay::abi {
 using namespace core;
 
-// A function whose length is an int gets a longer vector in several calls.
+// An operation that calls `function(in, inout, length, datatype)`, several times if `Length` is too narrow.
+template <class Length, class Function>
+Ref<Reduction> reduction_that(bool commutative, Function function) {
+  const auto apply = [function](const void* in, void* inout, Count count, const Datatype& type) {
+    const Registry::Revival revived(registry(), type);
+    for (Count done = 0; done < count;) {
+      const auto length =
+          static_cast<Length>(std::min<Count>(count - done, std::numeric_limits<Length>::max()));
+      const Bytes offset = done * type.extent();
+      done += length;
+      function(displaced(in, offset), displaced(inout, offset), length, revived.handle());
+    }
+  };
+  return user_reduction(apply, commutative);
+}
+
 template <class Length>
 Ref<Reduction> op_create(void (*function)(void*, void*, Length*, MPI_Datatype*), bool commutative) {
   if (function == nullptr)
     fail(ErrorClass::arg, "user_fn is null. Pass the function that combines two vectors.");
-  const auto apply = [function](const void* in, void* inout, Count count, const Datatype& type) {
-    const Registry::Revival revived(registry(), type);
-    for (Count done = 0; done < count;) {
-      auto length = static_cast<Length>(std::min<Count>(count - done, std::numeric_limits<Length>::max()));
-      auto handle = c_handle<MPI_Datatype>(revived.handle());
-      const Bytes offset = done * type.extent();
-      done += length;
-      function(displaced(in, offset), displaced(inout, offset), &length, &handle);
-    }
-  };
-  return user_reduction(apply, commutative);
+  return reduction_that<Length>(commutative, [function](void* in, void* inout, Length length, Handle type) {
+    auto handle = c_handle<MPI_Datatype>(type);
+    function(in, inout, &length, &handle);
+  });
 }
 
 // Pending reductions own it too, so they go on.

@@ -16,13 +16,20 @@ wrappers = {}  # name -> the values that it has wherever it is
 foreach name, facts : {'mpicc': ['c', 'C', 'CC', 'cc'], 'mpicxx': ['cpp', 'C++', 'CXX', 'c++']}
   wrappers += {name: {'compiler': meson.get_compiler(facts[0]).cmd_array()[-1], 'language': facts[1],
                       'variable': facts[2], 'system_compiler': facts[3], 'version': meson.project_version(),
-                      'interfaces': ' '.join(public_interfaces)}}
+                      'interfaces': ' '.join(public_interfaces), 'libraries': 'mpi_abi'}}
 endforeach
+if gfortran.found()
+  # Only the compiler that wrote a module is sure to read it.
+  wrappers += {'mpifort': wrappers['mpicc'] + {'compiler': 'gfortran', 'system_compiler': gfortran.full_path(),
+                                               'language': 'Fortran', 'variable': 'FC',
+                                               'libraries': 'mpifort_abi mpi_abi'}}
+endif
 
 # These work in the build folder. Those in wrappers/ are for installing.
 foreach name, values : wrappers
   configure_file(input: 'wrappers/wrapper.in', output: name, configuration: values + {
-    'includedir': '../abi', 'libdir': '..', 'modulesdir': meson.project_source_root() / 'modules',
+    'includedir': name == 'mpifort' ? '../abi/fortran' : '../abi', 'libdir': '..',
+    'modulesdir': meson.project_source_root() / 'modules',
     'scriptsdir': meson.current_source_dir() / 'wrappers'})
 endforeach
 subdir('wrappers')

@@ -62,6 +62,7 @@ need_build_tools() {
   elif ! has_command "$CXX"; then
     die "CXX is '$CXX', which is not a command. Unset it to use Clang 19."
   fi
+  need command gfortran gfortran
   need command python3 python3
   need command meson meson
   need command ninja ninja-build

@@ -10,3 +10,6 @@ foreach name, values : wrappers
                  install_dir: get_option('bindir'))
 endforeach
 install_symlink('mpic++', pointing_to: 'mpicxx', install_dir: get_option('bindir'))
+foreach name : gfortran.found() ? ['mpif77', 'mpif90'] : []
+  install_symlink(name, pointing_to: 'mpifort', install_dir: get_option('bindir'))
+endforeach
