@@ -20,7 +20,9 @@ class Generalised final : public Request {
     std::function<int(bool complete)> cancel;
   };
 
-  explicit Generalised(Callbacks callbacks) : Request(nullptr), callbacks_(std::move(callbacks)) {}
+  explicit Generalised(Callbacks callbacks) : Request(nullptr), callbacks_(std::move(callbacks)) {
+    elaborate_ = true;
+  }
 
   void cancel() override { check_callback(call_user(callbacks_.cancel, done()), "cancel callback"); }
   [[nodiscard]] std::string describe() const override { return "a call of MPI_Grequest_complete"; }

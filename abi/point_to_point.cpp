@@ -19,7 +19,7 @@ void finish(const Request& request, StatusSlot status = {}) {
 }
 
 // Each gets a handle of its own, even if it is already done, so that a stale copy is caught.
-Handle handle_for(Ref<Request> request) {
+[[clang::always_inline]] Handle handle_for(Ref<Request> request) {
   return registry().add(request ? std::move(request) : engine().finished());
 }
 
@@ -85,7 +85,7 @@ Handle claim(const Communicator& comm, Address from, StatusSlot status) {
 
 export namespace belay::abi {
 
-void send(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
+[[clang::always_inline]] void send(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
   if (const Ref<Request> request = send_standard(comm, data, {dest, tag})) finish(*request);
 }
 void rsend(const Data& data, Rank dest, Tag tag, const Communicator& comm) { send(data, dest, tag, comm); }
@@ -99,7 +99,7 @@ void recv(const Data& data, Rank source, Tag tag, const Communicator& comm, Stat
   finish(*post_receive(comm, data, {source, tag}), status);
 }
 
-Handle isend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
+[[clang::always_inline]] Handle isend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
   return handle_for(send_standard(comm, data, {dest, tag}));
 }
 Handle irsend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
@@ -111,7 +111,7 @@ Handle ibsend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
 Handle issend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
   return handle_for(send_synchronous(comm, data, {dest, tag}));
 }
-Handle irecv(const Data& data, Rank source, Tag tag, const Communicator& comm) {
+[[clang::always_inline]] Handle irecv(const Data& data, Rank source, Tag tag, const Communicator& comm) {
   return handle_for(post_receive(comm, data, {source, tag}));
 }
 

@@ -28,9 +28,10 @@ using Requests = Handles<Request>;
                                              StatusSlot status) {
   Ref<Request> request = awaited;
   if (!request->done()) engine().wait(*request);
-  request->collect();
+  const bool elaborate = request->elaborate();
+  if (elaborate) request->collect();
   status.set(request->status());
-  if (way != Way::look && request->retire()) handle.release();
+  if (way != Way::look && (!elaborate || request->retire())) handle.release();
   if (request->error() == nullptr) [[likely]]
     return nullptr;
   return request;

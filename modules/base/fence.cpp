@@ -15,9 +15,11 @@ constinit std::atomic<bool> expedited = false;
 
 bool membarrier(int command) { return ::syscall(SYS_membarrier, command, 0, 0) == 0; }
 
-// Call before the first light fence that another thread or process relies on.
-export void enable_light_fences() {
+// Call before the first light fence that another thread or process relies on. If this gives true, a
+// light fence is only a barrier to the compiler.
+export bool enable_light_fences() {
   if (!expedited.load()) expedited.store(membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED));
+  return expedited.load();
 }
 
 export void light_fence() {

@@ -74,7 +74,7 @@ class List {
   }
 
  private:
-  T* item_at(Link<Role>* link) const { return link == &end_ ? nullptr : static_cast<T*>(link); }
+  T* item_at(Link<Role>* link) const { return link == &end_ ? nullptr : &static_cast<T&>(*link); }
 
   Link<Role> end_;
 };

@@ -24,7 +24,7 @@ class Lock {
     if (favourite_.load(std::memory_order_relaxed) == this_thread()) [[likely]] {
       const int depth = favourite_depth_.load(std::memory_order_relaxed);
       favourite_depth_.store(depth + 1, std::memory_order_relaxed);
-      light_fence();
+      std::atomic_signal_fence(std::memory_order_seq_cst);  // a light fence, or there would be no favourite
       if (!shared_.load(std::memory_order_relaxed) || depth > 0) [[likely]]
         return;
       favourite_depth_.store(0, std::memory_order_release);
@@ -66,7 +66,8 @@ class Lock {
   std::atomic<int> favourite_depth_ = 0;  // written by the favourite alone
   std::atomic<bool> shared_ = false;
   std::atomic<const void*> holder_ = nullptr;
-  int depth_ = 0;  // of holder_
+  int depth_ = 0;                // of holder_
+  const void* first_ = nullptr;  // the first holder, where there can be no favourite
   Sleeper* sleeper_ = nullptr;
 };
 
@@ -87,8 +88,8 @@ namespace belay::core {
 
 void Lock::lock_slowly() noexcept {
   const void* nobody = nullptr;
-  if (!shared() && favourite_.compare_exchange_strong(nobody, this_thread())) {
-    enable_light_fences();
+  if (favourite_.load(std::memory_order_relaxed) == nullptr && enable_light_fences() &&
+      favourite_.compare_exchange_strong(nobody, this_thread())) {
     lock();
     return;
   }
@@ -106,7 +107,8 @@ void Lock::lock_slowly() noexcept {
     }
     tries < spins_before_yield ? relax() : static_cast<void>(::sched_yield());
   }
-  if (!shared_.exchange(true)) {
+  if (first_ == nullptr && favourite_.load(std::memory_order_relaxed) == nullptr) first_ = this_thread();
+  if (first_ != this_thread() && !shared_.exchange(true)) {
     heavy_fence();
     while (favourite_depth_.load(std::memory_order_acquire) != 0) ::sched_yield();
     favourite_.store(this, std::memory_order_relaxed);  // no thread's address

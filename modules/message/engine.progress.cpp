@@ -175,17 +175,19 @@ Ref<Request> Engine::send(const Context& context, const Data& data, Address to, 
   return state_->sender.send(context, data, to, mode == SendMode::synchronous);
 }
 
-Ref<Request> Engine::receive(const Context& context, const Data& data, Address from, const Fold& fold) {
+[[clang::always_inline]] Ref<Request> Engine::receive(const Context& context, const Data& data, Address from,
+                                                      const Fold& fold) {
   if (from.rank == proc_null) return finished_with({.source = proc_null});
-  Ref<Receive> receive = state_->receiver.prepare(context, from, data, fold);
-  state_->receiver.post(*receive);
+  Receiver& receiver = state_->receiver;
+  Ref<Receive> receive = receiver.prepare(context, from, data, fold);
+  receiver.post(*receive);
   return receive;
 }
 
 Ref<Request> Engine::receive(const Context& context, Ref<Landing> landing, Address from) {
   if (from.rank == proc_null) return finished_with({.source = proc_null});
   Ref<Receive> receive = state_->receiver.prepare(context, from, raw_bytes(nullptr, 0));
-  receive->set_landing(std::move(landing));
+  receive->set_extras({}, nullptr, std::move(landing));
   state_->receiver.post(*receive);
   return receive;
 }

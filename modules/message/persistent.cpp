@@ -13,6 +13,7 @@ class Persistent : public Request, Continuation {
  public:
   Persistent(Engine& engine, const Context* context) : Request(context), Continuation(engine.ready()) {
     active_ = false;
+    elaborate_ = true;
     complete();
   }
 

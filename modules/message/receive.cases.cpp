@@ -10,25 +10,24 @@ import belay.base.fail;
 
 namespace belay::core {
 
-void Receive::match_with_care(const Header& header, bool check_types) {
-  const Signature signature{header.signature};
+void Receive::match_with_care(Signature signature, bool check_types) {
   const Bytes size = status_.bytes;
   const auto sent = [&] {
-    const std::string tag = call_ == 0 ? text("tag {}, ", header.tag) : "";
-    return text("rank {} sent {} ({}{})", header.source, core::describe(signature, size), tag,
+    const std::string tag = call_ == 0 ? text("tag {}, ", status_.tag) : "";
+    return text("rank {} sent {} ({}{})", status_.source, core::describe(signature, size), tag,
                 context()->describe());
   };
   try {
-    if (header.call != call_) {
+    if (status_.call != call_) {
       status_.bytes = 0;
       fail(ErrorClass::not_same,
            "rank {} is in a different collective call on {}, or gave another root or operation.\n"
            "All ranks must make the same collective calls in the same order.",
-           header.source, context()->describe());
+           status_.source, context()->describe());
     }
-    if (landing_) {
+    if (extras_ && extras_->landing) {
       status_.bytes = 0;
-      data_ = landing_->place(size, signature);
+      data_ = extras_->landing->place(size, signature);
       type_ = *data_.type;
     }
     status_.bytes = std::min(size, data_.bytes());
@@ -52,9 +51,10 @@ void Receive::match_with_care(const Header& header, bool check_types) {
 }
 
 void Receive::store_folded(Bytes offset, std::span<const std::byte> bytes) const {
-  const std::byte* other = fold_.other + offset;
-  fold_.kernel(fold_.message_on_left ? bytes.data() : other, fold_.message_on_left ? other : bytes.data(),
-               data_.first_byte() + offset, static_cast<Bytes>(bytes.size()) / fold_.width);
+  const Fold& fold = extras_->fold;
+  const std::byte* other = fold.other + offset;
+  fold.kernel(fold.message_on_left ? bytes.data() : other, fold.message_on_left ? other : bytes.data(),
+              data_.first_byte() + offset, static_cast<Bytes>(bytes.size()) / fold.width);
 }
 
 void Receive::cancel() {

@@ -3,6 +3,7 @@ module;
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <utility>
@@ -18,29 +19,34 @@ export namespace belay::core {
 // While it is posted, the queue owns it.
 class Receive final : public Request, public Posted {
  public:
-  [[clang::always_inline]] Receive(PostedQueue& queue, const Context& context, Address from, const Data& data,
-                                   const Fold& fold, Ref<Block> memory)
+  [[clang::always_inline]] Receive(PostedQueue& queue, const Context& context, Address from, const Data& data)
       : Request(&context),
         queue_(queue),
         data_{data.base, data.count, data.type},
         type_(*data.type),
-        memory_(std::move(memory)),
 
         call_(from.call) {
-    if (fold.kernel != nullptr) fold_ = fold;
     envelope = {channel_of(context, from.lane), from.rank, from.tag};
   }
 
-  void set_landing(Ref<Landing> landing) { landing_ = std::move(landing); }
+  // What few receives have.
+  struct Extras : Pooled {
+    Fold fold;
+    Ref<Block> memory;
+    Ref<Landing> landing;
+  };
+  [[gnu::noinline]] void set_extras(const Fold& fold, Ref<Block> memory, Ref<Landing> landing = nullptr) {
+    extras_.reset(new Extras{{}, fold, std::move(memory), std::move(landing)});
+  }
 
   // Takes the message with this envelope. A mistake becomes the request's error, and the message is
   // consumed all the same, so that its sender does not hang.
-  [[clang::always_inline]] void match(const Header& header, Bytes size, bool check_types) {
-    const Signature signature{header.signature};
-    status_ = {.source = header.source, .tag = header.tag, .bytes = size, .call = header.call};
-    if (landing_ || size > data_.bytes() || header.call != call_ ||
+  [[clang::always_inline]] void match(const Status& message, Signature signature, bool check_types) {
+    const Bytes size = message.bytes;
+    status_ = {.source = message.source, .tag = message.tag, .bytes = size, .call = message.call};
+    if ((extras_ && extras_->landing) || size > data_.bytes() || message.call != call_ ||
         (check_types && !data_.accepts(signature, size))) [[unlikely]] {
-      match_with_care(header, check_types);
+      match_with_care(signature, check_types);
     }
   }
 
@@ -49,17 +55,17 @@ class Receive final : public Request, public Posted {
 
   // Its buffer, if the bytes of its message can go there as they are.
   [[nodiscard]] std::span<std::byte> plain_room() const {
-    return fold_.kernel == nullptr && data_.contiguous() ? std::span(data_.first_byte(), wanted())
-                                                         : std::span<std::byte>();
+    return !folding() && data_.contiguous() ? std::span(data_.first_byte(), wanted())
+                                            : std::span<std::byte>();
   }
-  [[nodiscard]] const Block* memory() const { return memory_.get(); }
+  [[nodiscard]] const Block* memory() const { return extras_ ? extras_->memory.get() : nullptr; }
   // The sender may write into the buffer until the receive is done.
   void lend() { lent_ = true; }
 
   [[clang::always_inline]] void store(Bytes offset, std::span<const std::byte> bytes) {
     const Bytes size = std::min(static_cast<Bytes>(bytes.size()), wanted() - offset);
     if (size <= 0) return;
-    if (fold_.kernel != nullptr) {
+    if (folding()) {
       store_folded(offset, bytes.first(size));
     } else {
       data_.unpack(offset, bytes.first(size));
@@ -71,15 +77,14 @@ class Receive final : public Request, public Posted {
   [[nodiscard]] std::string describe() const override;
 
  private:
-  [[gnu::noinline]] void match_with_care(const Header& header, bool check_types);
+  [[nodiscard]] bool folding() const { return extras_ && extras_->fold.kernel != nullptr; }
+  [[gnu::noinline]] void match_with_care(Signature signature, bool check_types);
   [[gnu::noinline]] void store_folded(Bytes offset, std::span<const std::byte> bytes) const;
 
   PostedQueue& queue_;
   Data data_;
   Ref<const Datatype> type_;
-  Ref<Block> memory_;
-  Fold fold_;
-  Ref<Landing> landing_;
+  std::unique_ptr<Extras> extras_;
   std::uint32_t call_;
   bool lent_ = false;
 };

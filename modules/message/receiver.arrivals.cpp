@@ -1,6 +1,7 @@
 // Messages that come before their receive, or in several packets.
 module;
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -12,19 +13,23 @@ import belay.base.copy;
 namespace belay::core {
 
 Arrival::Arrival(Peer& peer, const Header& header, Bytes size, Stage stage)
-    : peer(peer), header(header), stage(stage), expected(size) {
+    : peer(peer), signature(Signature{header.signature}), stage(stage), expected(size) {
   envelope = {header.subject, header.source, header.tag};
-  status = {.source = header.source, .tag = header.tag, .bytes = size, .call = header.call};
+  status = status_of(header, size);
 }
+
+static_assert(sizeof(Arrival) <= 4 * cache_line);
 
 Arrival::~Arrival() { drop_buffer(); }
 
 void Arrival::make_buffer() {
-  if (status.bytes > 0) buffer = static_cast<std::byte*>(take_block(status.bytes));
+  const bool small = status.bytes <= std::ssize(small_buffer);
+  buffer = small ? small_buffer.data() : static_cast<std::byte*>(take_block(status.bytes));
 }
 
 void Arrival::drop_buffer() {
-  if (buffer != nullptr) return_block(std::exchange(buffer, nullptr), status.bytes);
+  if (buffer != nullptr && buffer != small_buffer.data()) return_block(buffer, status.bytes);
+  buffer = nullptr;
 }
 
 bool Arrival::take(std::span<const std::byte> bytes) {
@@ -61,7 +66,7 @@ Ref<Message> Receiver::claim(Envelope pattern) {
 
 Ref<Request> Receiver::receive_claimed(Message& message, const Data& data) {
   auto& arrival = static_cast<Arrival&>(message);
-  const Address from{.rank = message.status.source, .tag = message.status.tag, .call = arrival.header.call};
+  const Address from{.rank = message.status.source, .tag = message.status.tag, .call = message.status.call};
   Ref<Receive> receive = prepare(*message.context, from, data);
   deliver(arrival, *receive);
   return receive;
@@ -72,7 +77,7 @@ void Receiver::deliver_waiting(Unexpected& message, Receive& receive) {
 }
 
 void Receiver::deliver(Arrival& arrival, Receive& receive) {
-  receive.match(arrival.header, arrival.status.bytes, check_types_);
+  receive.match(arrival.status, arrival.signature, check_types_);
   receive.store(0, {arrival.buffer, static_cast<std::size_t>(arrival.received)});
   arrival.drop_buffer();
   arrival.receive = receive;

@@ -1,5 +1,6 @@
 // The receiving half of the protocols.
 module;
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -12,6 +13,10 @@ export import belay.message.receive;
 namespace belay::core {
 
 struct Loose {};
+
+Status status_of(const Header& header, Bytes size) {
+  return {.source = header.source, .tag = header.tag, .bytes = size, .call = header.call};
+}
 
 // A message that no receive has taken yet, or whose data is still coming.
 struct Arrival final : Message, Unexpected, Link<Loose> {
@@ -33,12 +38,13 @@ struct Arrival final : Message, Unexpected, Link<Loose> {
   bool count(Bytes size);
 
   Peer& peer;
-  Header header;
+  Signature signature;
   Stage stage;
   std::uint64_t offer = 0;
   Bytes expected;
   Bytes received = 0;
   std::byte* buffer = nullptr;
+  std::array<std::byte, 24> small_buffer;  // fills what is left of four cache lines
   Ref<Receive> receive;
   Ref<Region> region;  // through which the sender writes
 };
@@ -53,7 +59,11 @@ export class Receiver {
 
   [[clang::always_inline]] Ref<Receive> prepare(const Context& context, Address from, const Data& data,
                                                 const Fold& fold = {}) {
-    return Ref<Receive>::adopt(new Receive(posted_, context, from, data, fold, heap_.holder_of(data.base)));
+    auto receive = Ref<Receive>::adopt(new Receive(posted_, context, from, data));
+    if (Ref<Block> memory = heap_.holder_of(data.base); memory || fold.kernel != nullptr) {
+      receive->set_extras(Fold(fold), std::move(memory));
+    }
+    return receive;
   }
 
   [[clang::always_inline]] void post(Receive& receive) {
@@ -77,7 +87,7 @@ export class Receiver {
       hold_eager(peer, header, bytes, receive.get());
       return true;
     }
-    receive->match(header, header.size, check_types_);
+    receive->match(status_of(header, header.size), Signature{header.signature}, check_types_);
     receive->store(0, bytes);
     receive->complete();
     peers_.repay(peer, cost_of(header.size));

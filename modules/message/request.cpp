@@ -93,6 +93,8 @@ class Request : public Object {
   }
   // An inactive request is done, and those calls pass over it.
   [[nodiscard]] bool active() const { return active_; }
+  // Whether the next two have anything to do.
+  [[nodiscard]] bool elaborate() const { return elaborate_; }
   // Called when it is done, before its status and error are read.
   virtual void collect() {}
   // Called once they have been reported. False keeps the handle, for the next start.
@@ -107,6 +109,7 @@ class Request : public Object {
 
   Status status_;
   bool active_ = true;
+  bool elaborate_ = false;
 
  private:
   bool done_ = false;

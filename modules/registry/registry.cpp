@@ -108,13 +108,13 @@ class Registry {
   }
 
   [[nodiscard]] const Object* find(Handle handle, Kind kind) const {
-    const std::uint32_t index = slot_of(handle);
-    if (index < slots_.size() && slots_[index].handle == handle && slots_[index].kind == kind) [[likely]] {
-      return slots_[index].object;
-    }
-    const Revival* revival = revival_of(handle);
-    return revival != nullptr && revival->kind_ == kind ? revival->object_.get() : nullptr;
+    const Slot& slot = slots_[static_cast<std::uint64_t>(handle) & slot_mask_];
+    if (slot.handle != handle || slot.kind != kind) [[unlikely]]
+      return find_revived(handle, kind);
+    if (slot.object == nullptr) __builtin_unreachable();
+    return slot.object;
   }
+  [[nodiscard, gnu::cold]] const Object* find_revived(Handle handle, Kind kind) const;
 
   [[nodiscard]] bool live(Handle handle) const;
   [[nodiscard, gnu::noinline]] Revival* revival_of(Handle handle) const;
@@ -123,12 +123,13 @@ class Registry {
   Handle claim(Kind kind, const Object& object);
   void define(Handle handle, Kind kind, Ref<const Object> object);
   void vacate(Slot& slot);
-  [[gnu::noinline]] void add_slot();
+  [[gnu::noinline]] void add_slots();
   std::int32_t fresh_integer();
   void grow_integers();
   [[nodiscard]] std::size_t cell_of(std::int32_t integer) const;
 
-  std::vector<Slot> slots_;
+  std::vector<Slot> slots_;  // a power of two of them, so that a mask keeps any handle within bounds
+  std::uint64_t slot_mask_ = predefined_slots - 1;
   std::uint32_t first_free_ = 0;  // 0 when there is none
   std::vector<Revival*> revivals_;
 

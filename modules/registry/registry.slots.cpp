@@ -54,7 +54,7 @@ Registry::~Registry() {
 
 [[clang::always_inline]] Handle Registry::occupy(Kind kind, Ref<const Object> object) {
   if (first_free_ == 0) [[unlikely]]
-    add_slot();
+    add_slots();
   const std::uint32_t index = first_free_;
   Slot& slot = slots_[index];
   first_free_ = slot.claims;
@@ -66,13 +66,16 @@ Registry::~Registry() {
   return handle;
 }
 
-void Registry::add_slot() {
+void Registry::add_slots() {
   if (slots_.size() == 1U << slot_bits) {
     fail(ErrorClass::no_mem,
          "This rank holds {} handles, which is the limit. Free those that it is done with.", slots_.size());
   }
-  slots_.emplace_back();
-  first_free_ = slots_.size() - 1;
+  const std::size_t old_size = slots_.size();
+  slots_.resize(2 * old_size);
+  slot_mask_ = slots_.size() - 1;
+  for (std::size_t index = slots_.size(); index-- > old_size;)
+    slots_[index].claims = std::exchange(first_free_, index);
 }
 
 Handle Registry::claim(Kind kind, const Object& object) {
@@ -153,6 +156,11 @@ Registry::Revival::Revival(Registry& registry, Kind kind, const Object& object)
 }
 
 Registry::Revival::~Revival() { std::erase(registry_.revivals_, this); }
+
+const Object* Registry::find_revived(Handle handle, Kind kind) const {
+  const Revival* revival = revival_of(handle);
+  return revival != nullptr && revival->kind_ == kind ? revival->object_.get() : nullptr;
+}
 
 Registry::Revival* Registry::revival_of(Handle handle) const {
   const auto found = std::ranges::find(revivals_, handle, &Revival::handle_);

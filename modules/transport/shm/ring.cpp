@@ -19,8 +19,9 @@ namespace belay::core {
 
 constexpr std::uint32_t cell_count = 256;
 constexpr std::uint32_t inline_size = cache_line - sizeof(Header);
-// A burst would otherwise wait for one line after another. The reader is not yet polling this far ahead.
-constexpr std::uint32_t cells_claimed_ahead = 8;
+// A burst would otherwise wait for one line after another. Lines claimed further ahead are lost again
+// to the prefetcher of a reader that keeps up.
+constexpr std::uint32_t cells_claimed_ahead = 3;
 // Past this, the processor's own prefetching has caught up.
 constexpr std::uint32_t most_bytes_ahead = 4 * kib;
 // A frame is the lap on which its cell was written, above the size of the payload.
@@ -150,7 +151,8 @@ export class RingReader : RingEnd {
     if (size > inline_size) {
       const std::uint32_t start = start_for(size);
       source = in_ring(start);
-      for (std::uint32_t offset = 0; offset < std::min(size, most_bytes_ahead); offset += cache_line) __builtin_prefetch(source + offset);
+      for (std::uint32_t offset = 0; offset < std::min(size, most_bytes_ahead); offset += cache_line)
+        __builtin_prefetch(source + offset);
       end.bytes = start + round_up(size, cache_line);
     }
     const bool more = sink.deliver(from, next.header, {source, size});
