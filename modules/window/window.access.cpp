@@ -2,11 +2,11 @@
 module;
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <string>
 #include <utility>
 module belay.window.window;
+import belay.base.copy;
 import belay.base.fail;
 import belay.window.rma;
 
@@ -17,15 +17,6 @@ Data data_of(const Place& place) { return {nullptr, place.count, place.type}; }
 
 bool alike(const Data& data, const Place& place) {
   return data.type == place.type && data.count == place.count;
-}
-
-// A word needs no call, and no bytes need no buffer.
-void move_bytes(std::byte* to, const std::byte* from, Bytes size) {
-  if (size == 8) {
-    std::memmove(to, from, 8);
-  } else if (size > 0) {
-    std::memmove(to, from, size);
-  }
 }
 
 // What compare-and-swap can compare: integers, logicals and bytes. Programs also use characters.
@@ -59,13 +50,13 @@ std::byte* Window::plain_memory(const Place& place) const {
 void Window::put(const Data& from, const Place& to, Joined* whole) {
   std::byte* memory = plain_memory(to);
   if (memory == nullptr || !alike(from, to)) return put_any(from, to, whole);
-  move_bytes(memory, from.base, from.bytes());
+  if (from.count > 0) move_bytes(memory, from.base, from.bytes());
 }
 
 void Window::get(const Data& into, const Place& from, Joined* whole) {
   const std::byte* memory = plain_memory(from);
   if (memory == nullptr || !alike(into, from)) return get_any(into, from, whole);
-  move_bytes(into.base, memory, into.bytes());
+  if (into.count > 0) move_bytes(into.base, memory, into.bytes());
 }
 
 // An operation that has a kernel for the type needs no other check.

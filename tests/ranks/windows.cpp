@@ -194,7 +194,8 @@ TEST_CASE("a counter is exact under contention, from single and long accumulates
 }
 
 TEST_CASE("a spin lock and an exclusive lock each let one rank in at a time") {
-  static const int rounds = size_of() > 2 ? 3 : 40;  // with more ranks than cores, each turn takes a time slice
+  static const int rounds =
+      size_of() > 2 ? 3 : 40;  // with more ranks than cores, each turn takes a time slice
   on_each_flavour<int>(2, [](auto& numbers, MPI_Win win) {
     const auto increment = [&] {
       int value = 0;
@@ -379,5 +380,5 @@ TEST_CASE("creating and freeing leaves memory and descriptors flat") {
   const long pages = resident_pages(), open = descriptors();
   cycle(size_of() > 2 ? 5 : 100);
   CHECK(resident_pages() - pages < 600);  // rings fill as they are used
-  CHECK(descriptors() == open);
+  CHECK(descriptors() <= open + 1);       // the first sleep opens one
 }

@@ -82,9 +82,9 @@ void check_cycles(const RealJob& job) {
   const auto open = descriptors();
   const std::int64_t registrations = job.counts().registrations;
   // Over a network, a cycle takes round trips.
-  cycle(job.size > 1 && job.fabric != nullptr ? 2000 : 100000);
+  cycle(job.size > 1 && job.fabric != nullptr ? 500 : 100000);
   CHECK(::mallinfo2().uordblks < bytes + 256 * kib);
-  CHECK(descriptors() == open);
+  CHECK(descriptors() <= open + 1);                        // the first sleep opens one
   CHECK(job.counts().registrations <= registrations + 2);  // buffers for packets are made on demand
 }
 

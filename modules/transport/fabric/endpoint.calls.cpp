@@ -40,8 +40,12 @@ struct Endpoint::State {
     info = choose_provider(settings, one_host);
     info->ep_attr->max_msg_size =
         std::min<std::size_t>(info->ep_attr->max_msg_size, settings.largest_transfer);
-    if (settings.strict_registration)
-      info->domain_attr->mr_mode |= FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+    if (settings.strict_registration) {
+      // A layered provider takes its addresses and keys from the one below, which would not follow.
+      const bool layered = std::string_view(info->fabric_attr->prov_name).find(';') != std::string_view::npos;
+      info->domain_attr->mr_mode |=
+          FI_MR_LOCAL | FI_MR_ALLOCATED | (layered ? 0 : FI_MR_VIRT_ADDR | FI_MR_PROV_KEY);
+    }
     fabric = open_fabric_object<fid_fabric>(
         "open a fabric", [&](auto out) { return libfabric().fabric(info->fabric_attr, out, nullptr); });
     domain = open_fabric_object<fid_domain>(
