@@ -11,8 +11,8 @@ export namespace belay::core {
 
 class Outlet {
  public:
-  Outlet(Mapping channel, Board& reader, const Doorbell& doorbell, int own_seat)
-      : ring_(std::move(channel)), reader_(reader), doorbell_(doorbell), own_seat_(own_seat) {}
+  Outlet(Mapping channel, Trays& trays, Board& reader, const Doorbell& doorbell, int own_seat)
+      : ring_(std::move(channel), trays), reader_(reader), doorbell_(doorbell), own_seat_(own_seat) {}
 
   // The same as Transport::send.
   [[clang::always_inline]] bool send(const Header& header, Payload payload) {

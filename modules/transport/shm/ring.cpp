@@ -1,16 +1,15 @@
 // The packets from one rank to another, in shared memory. Each packet has a cell of one cache line,
 // whose stamp is the flag that the reader polls. A small payload is in the cell too, so it costs one
-// cache miss; a larger one goes in a ring of bytes beside the cells. Every line has one writer, and
-// nothing here is an atomic read-modify-write.
+// cache miss; a larger one goes on a tray, or failing that in a ring of bytes beside the cells. Every
+// line has one writer at a time, and nothing here is an atomic read-modify-write.
 module;
-#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <utility>
 export module belay.transport.shm.ring;
-export import belay.base.mapping;
+export import belay.transport.shm.trays;
 export import belay.transport.transport;
 import belay.base.copy;
 import belay.transport.shm.filler;
@@ -24,12 +23,17 @@ constexpr std::uint32_t inline_size = cache_line - sizeof(Header);
 constexpr std::uint32_t cells_claimed_ahead = 3;
 // Past this, the processor's own prefetching has caught up.
 constexpr std::uint32_t most_bytes_ahead = 4 * kib;
+// The rest of a long run of bytes is better off in the ring, which can be filled past the caches.
+constexpr Bytes longest_run_on_trays = 64 * kib;
 // A frame is the lap on which its cell was written, above the size of the payload.
 constexpr int lap_shift = 24;
 
 struct alignas(cache_line) Cell {
   Header header;
-  std::byte payload[inline_size];
+  union {
+    std::byte payload[inline_size];
+    Trays::Number tray;  // of a payload that does not fit
+  };
 };
 
 // Both count from the start of the job, and wrap.
@@ -51,10 +55,11 @@ static_assert(sizeof(Channel) <= ring_offset);
 
 class RingEnd {
  protected:
-  explicit RingEnd(Mapping memory)
+  RingEnd(Mapping memory, Trays& trays)
       : channel_(memory.as<Channel>()),
         ring_(memory.as<std::byte>(ring_offset)),
         ring_size_(memory.bytes().size() - ring_offset),
+        trays_(trays),
         memory_(std::move(memory)) {}
 
   [[nodiscard]] Cell& cell() const { return channel_->cells[at_.cells % cell_count]; }
@@ -73,12 +78,13 @@ class RingEnd {
   std::byte* ring_;
   std::uint32_t ring_size_;
   Position at_;
+  Trays& trays_;
   Mapping memory_;
 };
 
 export class RingWriter : RingEnd {
  public:
-  explicit RingWriter(Mapping memory) : RingEnd(std::move(memory)) {}
+  RingWriter(Mapping memory, Trays& trays) : RingEnd(std::move(memory), trays) {}
 
   // Whether the reader polls this ring. If not, the writer must knock.
   [[nodiscard]] bool watched() const { return channel_->watched.load(std::memory_order_relaxed); }
@@ -89,7 +95,8 @@ export class RingWriter : RingEnd {
     Cell& next = cell();
     std::byte* target = next.payload;
     Position end{at_.cells + 1, at_.bytes};
-    if (size > inline_size) {
+    const bool ringed = size > inline_size && !goes_on_tray(payload);
+    if (ringed) {
       const std::uint32_t start = start_for(size);
       target = in_ring(start);
       end.bytes = start + round_up(size, cache_line);
@@ -98,7 +105,14 @@ export class RingWriter : RingEnd {
       consumed_ = channel_->consumed.load(std::memory_order_acquire);
       if (!fits(end)) return false;
     }
-    if (size > 0) filler_.fill({target, size}, payload);
+    if (ringed) {
+      filler_.fill({target, size}, payload);
+      next.tray = Trays::none;
+    } else if (size > inline_size) {
+      next.tray = fill_tray(payload);
+    } else if (size > 0) {
+      payload.data->pack(payload.offset, {target, size});
+    }
     // Field by field: a wide load of narrow stores would wait for every store before them to finish.
     next.header.subject = header.subject;
     next.header.source = header.source;
@@ -110,11 +124,21 @@ export class RingWriter : RingEnd {
     std::atomic_ref(next.header.frame).store(lap() << lap_shift | size, std::memory_order_release);
     at_ = end;
     prefetch_for_writing(&channel_->cells[(at_.cells + cells_claimed_ahead) % cell_count]);
-    if (size > inline_size) claim_bytes(size);
+    if (ringed) claim_bytes(size);
     return true;
   }
 
  private:
+  [[nodiscard]] bool goes_on_tray(Payload payload) const {
+    return !trays_.empty() && (payload.offset < longest_run_on_trays || !payload.data->contiguous());
+  }
+
+  [[gnu::noinline]] Trays::Number fill_tray(Payload payload) {
+    const Trays::Number tray = trays_.take();
+    payload.data->pack(payload.offset, {trays_[tray], static_cast<std::size_t>(payload.size)});
+    return tray;
+  }
+
   // The next payload is probably like the last, and its lines can come while this rank waits.
   [[gnu::noinline]] void claim_bytes(std::uint32_t size) const {
     if (size > most_bytes_ahead) return;
@@ -133,7 +157,7 @@ export class RingWriter : RingEnd {
 
 export class RingReader : RingEnd {
  public:
-  explicit RingReader(Mapping memory) : RingEnd(std::move(memory)) {}
+  RingReader(Mapping memory, Trays& trays) : RingEnd(std::move(memory), trays) {}
 
   [[nodiscard]] bool watched() const { return channel_->watched.load(std::memory_order_relaxed); }
   void set_watched(bool watched) { channel_->watched.store(watched, std::memory_order_relaxed); }
@@ -148,14 +172,19 @@ export class RingReader : RingEnd {
     const std::uint32_t size = next.header.frame & ((1U << lap_shift) - 1);
     const std::byte* source = next.payload;
     Position end{at_.cells + 1, at_.bytes};
-    if (size > inline_size) {
+    const Trays::Number tray = size > inline_size ? next.tray : Trays::none;
+    if (tray != Trays::none) {
+      source = trays_[tray];
+    } else if (size > inline_size) {
       const std::uint32_t start = start_for(size);
       source = in_ring(start);
-      for (std::uint32_t offset = 0; offset < std::min(size, most_bytes_ahead); offset += cache_line)
-        __builtin_prefetch(source + offset);
       end.bytes = start + round_up(size, cache_line);
     }
+    if (size > inline_size && size <= most_bytes_ahead) {
+      for (std::uint32_t offset = 0; offset < size; offset += cache_line) __builtin_prefetch(source + offset);
+    }
     const bool more = sink.deliver(from, next.header, {source, size});
+    if (tray != Trays::none) trays_.keep(tray);
     at_ = end;
     channel_->consumed.store(end, std::memory_order_release);
     return more;

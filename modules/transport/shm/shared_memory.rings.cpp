@@ -1,4 +1,4 @@
-// A board for each rank and a ring for each ordered pair, mapped on first contact.
+// A board for each rank, a ring for each ordered pair and trays for each pair, mapped on first contact.
 //
 // No wake-up is lost, because each side stores, fences and then loads what the other stored: a writer
 // publishes a packet and reads `watched` and `presence`; a reader changes one of those and reads the ring.
@@ -17,9 +17,6 @@ import belay.base.fence;
 namespace belay::core {
 namespace {
 
-// Large enough to hide the cost of a packet, and small enough that the reader soon has work.
-constexpr Bytes largest_packet = 16 * kib;
-
 // A deep ring keeps both cores copying, but a rank that hears from everyone should not fill memory.
 Bytes ring_size(int ranks) {
   const auto share = static_cast<Bytes>(std::bit_floor(static_cast<std::uint64_t>(4 * mib / ranks)));
@@ -28,6 +25,8 @@ Bytes ring_size(int ranks) {
 
 Bytes boards_size(int ranks) { return round_up(ranks * static_cast<Bytes>(sizeof(Board)), mapping_unit); }
 Bytes channel_size(int ranks) { return ring_offset + ring_size(ranks); }
+Bytes trays_offset(int ranks) { return boards_size(ranks) + Bytes{ranks} * ranks * channel_size(ranks); }
+Bytes trays_size(int ranks) { return std::min(ring_size(ranks), Trays::most * largest_packet); }
 
 // One busy peer must not keep the others, or the caller, waiting for long.
 constexpr int packets_per_turn = 64;
@@ -51,6 +50,7 @@ class SharedMemory final : public Transport {
         boards_(host_->file(), 0, boards_size(seats_)),
         own_(board(seat_)),
         doorbell_(own_),
+        trays_(seats_),
         outlets_(place.size),
         inlets_(seats_) {
     enable_light_fences();
@@ -67,7 +67,7 @@ class SharedMemory final : public Transport {
     std::unique_ptr<Outlet>& outlet = outlets_[index_of(to)];
     if (!outlet) {
       const int seat = host_->seat_of(to).value_or(0);
-      outlet = std::make_unique<Outlet>(channel(seat_, seat), board(seat), doorbell_, seat_);
+      outlet = std::make_unique<Outlet>(channel(seat_, seat), trays(seat), board(seat), doorbell_, seat_);
     }
     return *outlet;
   }
@@ -113,11 +113,21 @@ class SharedMemory final : public Transport {
     return {host_->file(), boards_size(seats_) + index * channel_size(seats_), channel_size(seats_)};
   }
 
+  Trays& trays(int seat) {
+    if (!trays_[seat]) {
+      const Bytes pair = Bytes{std::min(seat, seat_)} * seats_ + std::max(seat, seat_);
+      Mapping memory(host_->file(), trays_offset(seats_) + pair * trays_size(seats_), trays_size(seats_));
+      trays_[seat] = std::make_unique<Trays>(std::move(memory), seat_ < seat);
+    }
+    return *trays_[seat];
+  }
+
   [[gnu::noinline]] void answer_knocks() {
     own_.answer_knocks(seats_, [this](int seat) {
       std::unique_ptr<Inlet>& inlet = inlets_[seat];
       if (!inlet)
-        inlet.reset(new Inlet{RingReader(channel(seat, seat_)), board(seat), host_->members()[seat]});
+        inlet.reset(
+            new Inlet{RingReader(channel(seat, seat_), trays(seat)), board(seat), host_->members()[seat]});
       if (inlet->ring.watched()) return;
       inlet->ring.set_watched(true);
       inlet->heard = true;
@@ -148,6 +158,7 @@ class SharedMemory final : public Transport {
   Mapping boards_;
   Board& own_;
   Doorbell doorbell_;
+  std::vector<std::unique_ptr<Trays>> trays_;     // by seat
   std::vector<std::unique_ptr<Outlet>> outlets_;  // by process
   std::vector<std::unique_ptr<Inlet>> inlets_;    // by seat
   std::vector<Inlet*> watched_;
@@ -160,7 +171,7 @@ Bytes shared_memory_size(int ranks) {
   if (ranks > most_ranks_on_a_host) {
     fail(ErrorClass::other, "This host has {} ranks, and the limit is {}.", ranks, most_ranks_on_a_host);
   }
-  return boards_size(ranks) + Bytes{ranks} * ranks * channel_size(ranks);
+  return trays_offset(ranks) + Bytes{ranks} * ranks * trays_size(ranks);
 }
 
 Outlet* outlet_of(Transport& transport, Process peer) {
