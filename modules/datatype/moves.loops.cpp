@@ -1,9 +1,7 @@
 // No loop here reads or writes a byte outside its runs: the gaps may be unmapped, or another thread's.
 module;
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
 module belay.datatype.moves;
 
@@ -13,8 +11,6 @@ namespace {
 // Past this, the C library's wider instructions repay its call.
 constexpr Bytes longest_inline_run = 256;
 constexpr Bytes register_size = 16;
-// The processor prefetches by the stride of each instruction, up to a limit that unrolling would pass.
-constexpr Bytes widest_unrolled_stride = 256;
 
 // Ways to copy one run.
 template <Bytes Width>
@@ -61,12 +57,6 @@ template <class Loop>
   loop(Long{width});
 }
 
-template <class Copier, class To, class From>
-[[gnu::always_inline]] inline void move_singly(Copier copy, Count run, Count end, To to, From from) {
-#pragma GCC unroll 1
-  for (; run < end; ++run) copy(to(run), from(run));
-}
-
 // Moves runs in groups of four, which spreads the cost of the loop.
 template <class Copier, class To, class From>
 [[gnu::always_inline]] inline void move_each(Copier copy, Count count, To to, From from) {
@@ -79,7 +69,8 @@ template <class Copier, class To, class From>
       copy(to(run + 3), from(run + 3));
     }
   }
-  move_singly(copy, run, count, to, from);
+#pragma GCC unroll 1
+  for (; run < count; ++run) copy(to(run), from(run));
 }
 
 // Fills whole registers before it stores them. Stores are what packing waits for, above all when
@@ -116,9 +107,6 @@ auto spaced(auto* first, Bytes stride) {
 void move_strided(std::byte* to, Bytes to_stride, const std::byte* from, Bytes from_stride, Count count,
                   Bytes width) {
   const auto source = spaced(from, from_stride);
-  if (std::max(std::abs(to_stride), std::abs(from_stride)) > widest_unrolled_stride) {
-    return with_copier(width, [=](auto copy) { move_singly(copy, 0, count, spaced(to, to_stride), source); });
-  }
   if (to_stride == width && width == 8) return gather_words<std::uint64_t>(to, count, source);
   if (to_stride == width && width == 4) return gather_words<std::uint32_t>(to, count, source);
   with_copier(width, [=](auto copy) { move_each(copy, count, spaced(to, to_stride), source); });
