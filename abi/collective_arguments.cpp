@@ -17,7 +17,7 @@ using Array = Unsized<Integers>;
 using Types = Unsized<Handles<Datatype>>;
 
 // Null for a blocking call.
-Ref<Request> launch(const Communicator& comm, Form form, const Collective& call) {
+Ref<Request> launch(const Communicator& comm, const Form& form, const Collective& call) {
   switch (form.timing) {
     case Timing::blocking: run_collective(comm.engine(), comm, call); return nullptr;
     case Timing::nonblocking: return start_collective(comm.engine(), comm, call);

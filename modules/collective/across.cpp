@@ -58,7 +58,7 @@ Task reduce_segment(const Team& remote, const Data& mine, const Data& out) {
   });
 }
 
-Task allreduce_segment(Team remote, const Data& mine, const Data& out) {
+Task allreduce_segment(const Team& remote, const Data& mine, const Data& out) {
   return reduce_here(remote, mine, [=](const Data& sum) { return trade_and_broadcast(remote, sum, out); });
 }
 

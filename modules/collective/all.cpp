@@ -109,34 +109,43 @@ Task alltoall_by_swaps(Team team, Blocks blocks) {
   }
 }
 
-}  // namespace
-
 // Dissemination. Each round multiplies the ranks that this one has heard of by the fan.
-export Task barrier(Team team) {
+Task barrier_round(const Team& team, std::int64_t heard) {
   const Data nothing = raw_bytes(nullptr, 0);
+  const std::int64_t end = std::min<std::int64_t>(heard << team.tuning().tree_bits, team.size);
+  for (std::int64_t distance = heard; distance < end; distance += heard) {
+    team.send(nothing, team.after(static_cast<int>(distance)));
+    team.receive(nothing, team.before(static_cast<int>(distance)));
+  }
+  return finish(team);
+}
+
+Task barrier_in_rounds(Team team) {
   for (std::int64_t heard = 1; heard < team.size; heard <<= team.tuning().tree_bits) {
-    const std::int64_t end = std::min<std::int64_t>(heard << team.tuning().tree_bits, team.size);
-    for (std::int64_t distance = heard; distance < end; distance += heard) {
-      team.send(nothing, team.after(static_cast<int>(distance)));
-      team.receive(nothing, team.before(static_cast<int>(distance)));
-    }
-    co_await team.settled();
+    co_await barrier_round(team, heard);
   }
 }
 
-export Task allgather(Team team, const Data& send, const Blocks& receive) {
+}  // namespace
+
+export Task barrier(const Team& team) {
+  return team.size <= 1 << team.tuning().tree_bits ? barrier_round(team, 1) : barrier_in_rounds(team);
+}
+
+export Task allgather(const Team& team, const Data& send, const Blocks& receive) {
   const Tuning& tuning = team.tuning();
-  const Data own = send.type != nullptr ? send : receive[team.rank];
+  const Data place = receive[team.rank];
+  const Data& own = send.type != nullptr ? send : place;
   if (team.size > tuning.direct_ranks) {
     if (bytes_around(team, receive, 0, team.size) <= team.size * tuning.forwarded_block) {
       return allgather_by_doubling(team, own, receive);
     }
     if (!tuning.few_rounds) return allgather_around_ring(team, own, receive);
   }
-  return exchange_directly(team, Blocks::repeated(own), receive, {own, receive[team.rank]});
+  return exchange_directly(team, Blocks::repeated(own), receive, {copy_of(own), copy_of(place)});
 }
 
-export Task alltoall(Team team, const Blocks& send, const Blocks& receive) {
+export Task alltoall(const Team& team, const Blocks& send, const Blocks& receive) {
   const Tuning& tuning = team.tuning();
   const Bytes block = receive.first().bytes();
   if (!receive.varying() && team.size > tuning.flat_ranks && block <= tuning.shuffled_block) {

@@ -25,6 +25,9 @@ class Numbers {
   const std::int64_t* wide_ = nullptr;
 };
 
+// Field by field: a wide load of what narrow stores have just written waits for every store before them.
+inline Data copy_of(const Data& data) { return {data.base, data.count, data.type}; }
+
 // `count` elements from element `first` on.
 inline Data slice(const Data& data, Count first, Count count) {
   return {displaced(data.base, first * data.type->extent()), count, data.type};
@@ -48,7 +51,7 @@ class Blocks {
   // No buffer: one that is not significant here, or MPI_IN_PLACE.
   Blocks() = default;
   // Blocks like `first`, one after another.
-  Blocks(const Data& first) : first_(first), stride_(first.count) {}
+  Blocks(const Data& first) : first_(copy_of(first)), stride_(first.count) {}
   // The v forms: displacements count extents of `type`.
   Blocks(void* base, Numbers counts, Numbers displacements, const Datatype& type)
       : first_{static_cast<std::byte*>(base), 0, &type}, arrays_{counts, displacements} {}

@@ -20,7 +20,7 @@ namespace {
 
 using Pattern = Collective::Pattern;
 
-Task begin(Exchange& exchange) {
+[[clang::always_inline]] Task begin(Exchange& exchange) {
   const Collective& call = exchange.call;
   if (exchange.context.inter() && !call.local) return run_across(Team::remote(exchange), call);
   const Team team = Team::local(exchange);

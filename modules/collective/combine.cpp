@@ -4,7 +4,6 @@ module;
 #include <algorithm>
 #include <coroutine>
 #include <exception>
-#include <optional>
 export module belay.collective.combine;
 export import belay.collective.scratch;
 
@@ -25,43 +24,25 @@ enum class Side { left, right };
 // Where the operand of `other` belongs.
 Side side_of(Rank other, const Team& team) { return other < team.rank ? Side::left : Side::right; }
 
-// Awaits `out` = the vector of `from` combined with `mine`, and whatever else is pending. `out` may be
-// `mine`, even while that is being sent.
-class [[nodiscard]] Absorb {
- public:
-  Absorb(const Team& team, Rank from, Side side, const Data& mine, const Data& out)
-      : team_(team), side_(side), mine_(mine), out_(out) {
-    const Kernel kernel = team.exchange.call.reduction->kernel(*out.type);
-    if (kernel != nullptr && !team.exchange.sending(out)) {
-      team.receive(out, from, {kernel, out.type->size(), mine.base, side == Side::left});
-    } else {
-      team.receive(message_.emplace(team, out)[0], from);
-    }
+Task absorb_from_copy(Team team, Rank from, Side side, Data mine, Data out) {
+  const Vectors message(team, out);
+  co_await receive_from(team, message[0], from);
+  if (side == Side::left) {
+    team.copy(mine, out);
+    combine(team, message[0], out);
+  } else {
+    combine(team, mine, message[0]);
+    team.copy(message[0], out);
   }
+}
 
-  bool await_ready() { return team_.settled().await_ready(); }
-  void await_suspend(std::coroutine_handle<> algorithm) { team_.settled().await_suspend(algorithm); }
-  void await_resume() {
-    if (message_) finish((*message_)[0]);
-  }
-
- private:
-  void finish(const Data& message) {
-    if (side_ == Side::left) {
-      team_.copy(mine_, out_);
-      combine(team_, message, out_);
-    } else {
-      combine(team_, mine_, message);
-      team_.copy(message, out_);
-    }
-  }
-
-  const Team& team_;
-  Side side_;
-  Data mine_;
-  Data out_;
-  std::optional<Vectors> message_;
-};
+// `out` = the vector of `from` combined with `mine`. `out` may be `mine`, even while that is being sent.
+Task absorb(const Team& team, Rank from, Side side, const Data& mine, const Data& out) {
+  const Kernel kernel = team.exchange.call.reduction->kernel(*out.type);
+  if (kernel == nullptr || team.exchange.sending(out)) return absorb_from_copy(team, from, side, mine, out);
+  team.receive(out, from, {kernel, out.type->size(), mine.base, side == Side::left});
+  return finish(team);
+}
 
 // How many elements of `type` fit in `limit` bytes; at least one.
 Count elements_within(Bytes limit, const Datatype& type) {

@@ -6,29 +6,30 @@ module;
 export module belay.collective.direct;
 export import belay.collective.team;
 
-export namespace belay::core {
+namespace belay::core {
 
 // What a rank has for itself. `from` is in_place if there is nothing to copy.
-struct OwnBlock {
+export struct OwnBlock {
   Data from;
   Data to;
 };
 
-// Sends and receives whichever Blocks it is given. In step s a rank sends to the one s places after
-// it, which spreads the load, and means that partners post their ends in the same window.
-Task exchange_directly(Team team, Blocks send, Blocks receive, OwnBlock own = {}) {
-  const Tuning& tuning = team.tuning();
-  Team ring = team;
-  ring.size = std::max(team.size, team.exchange.context.size());
+namespace {
+
+int first_step(const Team& team) { return team.across ? 0 : 1; }
+int ring_size(const Team& team) { return std::max(team.size, team.exchange.context.size()); }
+bool last_window(const Team& team, int first) { return ring_size(team) - first <= team.tuning().window; }
+
+// In step s a rank sends to the one s places after it, which spreads the load, and means that partners
+// post their ends in the same window.
+Task exchange_window(const Team& team, const Blocks& send, const Blocks& receive, const OwnBlock& own,
+                     int first) {
+  const Team ring{team.exchange, team.rank, ring_size(team), team.lane, team.across};
   // Among many ranks most blocks of such a call are often empty. Elsewhere an empty message is worth
   // sending, since it shows that the counts agree.
-  const bool sparse = send.varying() && receive.varying() && ring.size > tuning.flat_ranks;
-  int room = tuning.window;
-  for (int step = team.across ? 0 : 1; step < ring.size; ++step) {
-    if (room-- == 0) {
-      co_await team.settled();
-      room = tuning.window - 1;
-    }
+  const bool sparse = send.varying() && receive.varying() && ring.size > team.tuning().flat_ranks;
+  const bool last = last_window(team, first);
+  for (int step = first, end = last ? ring.size : first + team.tuning().window; step < end; ++step) {
     if (const Rank to = ring.after(step); send && to < team.size) {
       if (const Data block = send[to]; !sparse || block.bytes() > 0) team.send(block, to);
     }
@@ -36,12 +37,27 @@ Task exchange_directly(Team team, Blocks send, Blocks receive, OwnBlock own = {}
       if (const Data block = receive[from]; !sparse || block.bytes() > 0) team.receive(block, from);
     }
   }
-  if (own.from.type != nullptr && own.to.type != nullptr) team.copy(own.from, own.to);
-  co_await team.settled();
+  if (last && own.from.type != nullptr && own.to.type != nullptr) team.copy(own.from, own.to);
+  return finish(team);
+}
+
+Task exchange_in_windows(Team team, Blocks send, Blocks receive, OwnBlock own) {
+  for (int first = first_step(team); first < ring_size(team); first += team.tuning().window) {
+    co_await exchange_window(team, send, receive, own, first);
+  }
+}
+
+}  // namespace
+
+// Sends and receives whichever Blocks it is given.
+export Task exchange_directly(const Team& team, const Blocks& send, const Blocks& receive,
+                              const OwnBlock& own = {}) {
+  if (last_window(team, first_step(team))) return exchange_window(team, send, receive, own, first_step(team));
+  return exchange_in_windows(team, send, receive, own);
 }
 
 // Messages between two ranks match in order, which is the standard's rule for repeated neighbours.
-Task exchange_with_neighbours(Team team, const Collective& call) {
+export Task exchange_with_neighbours(const Team& team, const Collective& call) {
   const auto& [sources, destinations, cartesian] = call.neighbours;
   for (int index = 0; index < std::ssize(destinations); ++index) {
     if (destinations[index] != proc_null) team.send(call.send[index], destinations[index]);
@@ -50,7 +66,7 @@ Task exchange_with_neighbours(Team team, const Collective& call) {
     const int index = cartesian ? turn ^ 1 : turn;
     if (sources[index] != proc_null) team.receive(call.receive[index], sources[index]);
   }
-  co_await team.settled();
+  return finish(team);
 }
 
 }  // namespace belay::core

@@ -22,9 +22,10 @@ class Exchange {
            Continuation* waker = nullptr)
       : context(context),
         call(call),
-        tuning(call.tuning != nullptr                  ? *call.tuning
-               : engine.crowded() && engine.one_host() ? crowded_tuning
-                                                       : usual_tuning),
+        tuning(call.tuning != nullptr ? *call.tuning
+               : !engine.one_host()   ? usual_tuning
+               : engine.crowded()     ? crowded_tuning
+                                      : one_host_tuning),
         engine_(engine),
         waker_(waker),
         tag_(tag),
@@ -78,6 +79,8 @@ class Exchange {
     void await_resume() {}
   };
 
+  bool settle_without_suspending() { return pending_.empty() || (waker_ == nullptr && settle()); }
+
   void resume() {
     if (settle()) suspended_.resume();
   }
@@ -108,7 +111,7 @@ class Exchange {
     enum Direction { sending, receiving };
 
     Pending(Ref<Request> request, const Data& data, Address peer, Direction direction)
-        : request(std::move(request)), data(data), peer(peer), direction(direction) {}
+        : request(std::move(request)), data(copy_of(data)), peer(peer), direction(direction) {}
 
     Ref<Request> request;
     Data data;

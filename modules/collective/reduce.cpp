@@ -21,7 +21,7 @@ Task reduce_up_tree(Team team, Data mine, Data out, Rank root) {
   const Data sum = team.rank == root ? out : partial[0];
   Tree::Walk children(tree);
   for (Tree::Run child{}; children.next(child); mine = sum) {
-    co_await Absorb(team, child.first, side_of(child.first, team), mine, sum);
+    co_await absorb(team, child.first, side_of(child.first, team), mine, sum);
   }
   if (team.rank == root) {
     team.copy(mine, out);
@@ -42,12 +42,12 @@ Task reduce_parts(Team team, Parts part_for, Data out) {
     team.send(part_for(team.after(step)), team.after(step));
     const Rank from = team.before(step);
     if (!two_sums || from < team.rank) {
-      co_await Absorb(team, from, Side::left, sum, out);
+      co_await absorb(team, from, Side::left, sum, out);
       sum = out;
     } else if (from == team.size - 1) {
       co_await receive_from(team, upper[0], from);
     } else {
-      co_await Absorb(team, from, Side::left, upper[0], upper[0]);
+      co_await absorb(team, from, Side::left, upper[0], upper[0]);
     }
   }
   if (two_sums) combine(team, sum, upper[0]);
@@ -105,26 +105,33 @@ struct Butterfly {
   int place;
 };
 
+Task allreduce_with(const Team& team, Rank partner, const Data& mine, const Data& out) {
+  team.send(mine, partner);
+  return absorb(team, partner, side_of(partner, team), mine, out);
+}
+
+// Halving in the last round moves no less, so there it pays only to share the work of a user's operation.
+bool worth_halving(const Team& team, const Data& vector, bool last_round) {
+  return vector.bytes() >= team.tuning().long_message && vector.count > 1 &&
+         (!last_round || team.exchange.call.reduction->id() == Operator::user);
+}
+
 // log p rounds. Partners exchange a short vector whole (recursive doubling). Of a long one each takes
 // half through the remaining rounds, and they exchange the results (Rabenseifner), which moves 2n in all.
 Task allreduce_in_butterfly(Team team, Data mine, Data out, int bit = 1) {
   for (const Butterfly butterfly(team); bit < butterfly.members; bit *= 2) {
     const Rank partner = butterfly.partner(bit);
-    // Halving in the last round moves no less, so it pays only to share the work of a user's operation.
-    const bool halving_helps =
-        2 * bit < butterfly.members || team.exchange.call.reduction->id() == Operator::user;
-    if (halving_helps && mine.bytes() >= team.tuning().long_message && mine.count > 1) {
+    if (worth_halving(team, mine, 2 * bit == butterfly.members)) {
       const int kept = partner < team.rank ? 1 : 0;
       const Blocks halves = Blocks::split(mine, 2);
       const Blocks results = Blocks::split(out, 2);
       team.send(halves[1 - kept], partner);
-      co_await Absorb(team, partner, side_of(partner, team), halves[kept], results[kept]);
+      co_await absorb(team, partner, side_of(partner, team), halves[kept], results[kept]);
       co_await allreduce_in_butterfly(team, results[kept], results[kept], 2 * bit);
       co_await trade(team, results[kept], results[1 - kept], partner);
       co_return;
     }
-    team.send(mine, partner);
-    co_await Absorb(team, partner, side_of(partner, team), mine, out);
+    co_await allreduce_with(team, partner, mine, out);
     mine = out;
   }
   team.copy(mine, out);
@@ -135,20 +142,22 @@ Task allreduce_as_pair(Team team, Data mine, Data out) {
     co_await send_to(team, mine, team.rank + 1);
     co_await receive_from(team, out, team.rank + 1);
   } else {
-    co_await Absorb(team, team.rank - 1, Side::left, mine, out);
+    co_await absorb(team, team.rank - 1, Side::left, mine, out);
     co_await allreduce_in_butterfly(team, out, out);
     co_await send_to(team, out, team.rank - 1);
   }
 }
 
 Task allreduce_in_rounds(const Team& team, const Data& mine, const Data& out) {
+  if (team.size == 2 && !worth_halving(team, mine, true))
+    return allreduce_with(team, 1 - team.rank, mine, out);
   if (team.rank < 2 * Butterfly(team).pairs) return allreduce_as_pair(team, mine, out);
   return allreduce_in_butterfly(team, mine, out);
 }
 
 }  // namespace
 
-export Task reduce(Team team, const Data& mine, const Data& out, Rank root) {
+export Task reduce(const Team& team, const Data& mine, const Data& out, Rank root) {
   const Bytes segment = team.tuning().segment;
   const auto rooted = [root](auto* algorithm) {
     return
@@ -159,14 +168,14 @@ export Task reduce(Team team, const Data& mine, const Data& out, Rank root) {
   return in_segments(team, mine, out, segment, rooted(reduce_up_tree));
 }
 
-export Task allreduce(Team team, const Data& mine, const Data& out) {
+export Task allreduce(const Team& team, const Data& mine, const Data& out) {
   const Tuning& tuning = team.tuning();
   if (team.size > 2 && team.size <= tuning.direct_ranks && mine.bytes() <= tuning.forwarded_block) {
     return allreduce_directly(team, mine, out);
   }
   if (parts_are_long(team, mine))
     return in_segments(team, mine, out, team.size * tuning.segment, allreduce_by_parts);
-  return in_segments(team, mine, out, tuning.segment, allreduce_in_rounds);
+  return in_segments(team, mine, out, tuning.exchanged_segment, allreduce_in_rounds);
 }
 
 // The operand of a reduce-scatter, which has a part for each rank of this side.
@@ -195,7 +204,7 @@ export class Parts {
 // Gives every rank each segment of the result, with `allreduce`, and keeps what lies in this rank's part.
 // In place, that only overwrites segments that are done with.
 export Task reduce_and_select(Team team, const Parts& parts, Data out,
-                              Task (*allreduce)(Team, const Data&, const Data&)) {
+                              Task (*allreduce)(const Team&, const Data&, const Data&)) {
   const Data whole = parts.whole();
   const Count length = elements_within(team.tuning().segment, *out.type);
   const Count start = parts.start(team.rank);

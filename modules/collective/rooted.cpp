@@ -11,15 +11,27 @@ import belay.collective.tree;
 namespace belay::core {
 namespace {
 
-// log p rounds that each move n.
-Task broadcast_down_tree(Team team, Data data, Rank root, int bits) {
-  const Tree tree(team, root, bits);
-  if (team.rank != root) {
-    team.receive(data, tree.parent());
-    co_await team.settled();
-  }
+Task send_to_children(const Team& team, const Data& data, const Tree& tree) {
   tree.for_each_child([&](Tree::Run child) { team.send(data, child.first); });
-  co_await team.settled();
+  return finish(team);
+}
+
+Task relay(Team team, Data data, Tree tree) {
+  co_await receive_from(team, data, tree.parent());
+  co_await send_to_children(team, data, tree);
+}
+
+// log p rounds that each move n.
+Task broadcast_down_tree(const Team& team, const Data& data, Rank root, int bits) {
+  const Tree tree(team, root, bits);
+  if (team.rank == root) return send_to_children(team, data, tree);
+  return tree.subtree().size == 1 ? receive_from(team, data, tree.parent()) : relay(team, data, tree);
+}
+
+Task broadcast_directly(const Team& team, const Data& data, Rank root) {
+  if (team.rank != root) return receive_from(team, data, root);
+  for (int step = 1; step < team.size; ++step) team.send(data, team.after(step));
+  return finish(team);
 }
 
 // A rank passes one segment on while the next arrives. A chain moves n through each rank, and takes
@@ -90,20 +102,23 @@ export int tree_bits_for(const Team& team, const Data& data) {
   return data.bytes() < team.tuning().long_message ? team.tuning().tree_bits : 1;
 }
 
-export Task broadcast(Team team, const Data& data, Rank root) {
+export Task broadcast(const Team& team, const Data& data, Rank root) {
   if (team.size > 2 && data.bytes() > 2 * team.tuning().segment)
     return broadcast_in_pipeline(team, data, root);
-  return broadcast_down_tree(team, data, root, tree_bits_for(team, data));
+  const int bits = tree_bits_for(team, data);
+  if (team.size <= 1 << bits) return broadcast_directly(team, data, root);
+  return broadcast_down_tree(team, data, root, bits);
 }
 
-export Task gather(Team team, const Data& send, const Blocks& receive, Rank root, bool varying = false) {
+export Task gather(const Team& team, const Data& send, const Blocks& receive, Rank root,
+                   bool varying = false) {
   const Data own = send.type != nullptr ? send : receive[root];
   if (worth_forwarding(team, own, varying)) return gather_up_tree(team, own, receive, root);
   if (team.rank != root) return send_to(team, own, root);
   return exchange_directly(team, {}, receive, {own, receive[root]});
 }
 
-export Task scatter(Team team, const Blocks& send, const Data& receive, Rank root, bool varying) {
+export Task scatter(const Team& team, const Blocks& send, const Data& receive, Rank root, bool varying) {
   const Data own = receive.type != nullptr ? receive : send[root];
   if (worth_forwarding(team, own, varying)) return scatter_down_tree(team, send, own, root);
   if (team.rank != root) return receive_from(team, own, root);

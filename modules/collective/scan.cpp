@@ -17,7 +17,7 @@ Task scan_by_doubling(Team team, Data mine, Data out, Rank first) {
   for (std::int64_t distance = 1; distance < team.size; distance *= 2) {
     if (team.rank + distance < team.size) team.send(mine, static_cast<Rank>(team.rank + distance));
     if (team.rank - distance >= first) {
-      co_await Absorb(team, static_cast<Rank>(team.rank - distance), Side::left, mine, out);
+      co_await absorb(team, static_cast<Rank>(team.rank - distance), Side::left, mine, out);
       mine = out;
     }
   }
@@ -30,7 +30,7 @@ Task scan_along_chain(Team team, Data mine, Data out, Rank first) {
   if (team.rank == first) {
     team.copy(mine, out);
   } else {
-    co_await Absorb(team, team.rank - 1, Side::left, mine, out);
+    co_await absorb(team, team.rank - 1, Side::left, mine, out);
   }
   if (team.rank < team.size - 1) co_await send_to(team, out, team.rank + 1);
 }

@@ -1,5 +1,5 @@
-// What an algorithm is written with. It is a coroutine that takes a Team first and gives a Task: it
-// posts messages and awaits team.settled(). In a blocking call that never suspends.
+// What an algorithm is written with. It takes a Team first and gives a Task: it posts messages and
+// awaits team.settled(), or returns finish(team). In a blocking call neither suspends.
 module;
 #include <coroutine>
 #include <exception>
@@ -84,20 +84,28 @@ class [[nodiscard]] Task {
   std::coroutine_handle<promise_type> frame_;
 };
 
-Task send_to(Team team, Data data, Rank to) {
+[[gnu::noinline]] Task finish_later(Team team) { co_await team.settled(); }
+
+// The end of an algorithm that has posted its last message. A function that returns this need not be a
+// coroutine, which saves a short call its frame and the copies of its arguments.
+Task finish(const Team& team) {
+  if (team.exchange.settle_without_suspending()) return {};
+  return finish_later(team);
+}
+
+Task send_to(const Team& team, const Data& data, Rank to) {
   team.send(data, to);
-  co_await team.settled();
+  return finish(team);
 }
 
-Task receive_from(Team team, Data data, Rank from) {
+Task receive_from(const Team& team, const Data& data, Rank from) {
   team.receive(data, from);
-  co_await team.settled();
+  return finish(team);
 }
 
-Task trade(Team team, Data out, Data in, Rank partner) {
+Task trade(const Team& team, const Data& out, const Data& in, Rank partner) {
   team.send(out, partner);
-  team.receive(in, partner);
-  co_await team.settled();
+  return receive_from(team, in, partner);
 }
 
 }  // namespace belay::core

@@ -58,7 +58,8 @@ class Tree {
   // Farthest first, since they have the most to pass on.
   template <class Visit>
   void for_each_child(const Visit& visit) const {
-    visit_rest(Walk(*this), visit);
+    Walk walk(*this);
+    visit_rest(walk, visit);
   }
 
  private:
@@ -70,7 +71,7 @@ class Tree {
     return (root_ ^ rank_) < width ? root_ : static_cast<Rank>(rank_ & -width);
   }
   template <class Visit>
-  static void visit_rest(Walk walk, const Visit& visit) {
+  static void visit_rest(Walk& walk, const Visit& visit) {
     Run child{};
     if (!walk.next(child)) return;
     visit_rest(walk, visit);

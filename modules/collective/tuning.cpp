@@ -25,11 +25,16 @@ struct Tuning {
   // Long vectors are processed in pieces of this size, which bounds temporary memory and lets a piece
   // stay in the cache between two steps. A multiple of 64, so that no piece ends inside a number.
   Bytes segment = 512 * kib;
+  // The same, for an allreduce in which partners exchange whole pieces.
+  Bytes exchanged_segment = segment;
   // Ranks share cores, so an algorithm with a round for each rank is never the best.
   bool few_rounds = false;
 };
 
 inline constexpr Tuning usual_tuning;
+
+// Shared memory takes a piece this long at once, so the partner's can be folded in even in place.
+inline constexpr Tuning one_host_tuning{.exchanged_segment = 64 * kib};
 
 // With more ranks than cores, each round costs a trip through the scheduler, or some tens of messages.
 inline constexpr Tuning crowded_tuning{
