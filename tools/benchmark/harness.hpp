@@ -32,6 +32,7 @@ Cases collective_cases();
 Cases crowded_cases();
 Cases window_cases();
 Cases object_cases();
+Cases file_cases();
 
 double halo_exchange(int bytes);
 bool windows_supported();

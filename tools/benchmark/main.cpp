@@ -38,7 +38,7 @@ int main(int argc, char** argv) {
       {"messages", message_cases},  {"threads", thread_cases},         {"datatypes", datatype_cases},
       {"matching", matching_cases}, {"collectives", collective_cases}, {"windows", window_cases},
       {"objects", object_cases},    {"crowded", crowded_cases},        {"launch", [] { return Cases{}; }},
-      {"sweep", sweep_cases},       {"allocated", allocated_cases},
+      {"sweep", sweep_cases},       {"allocated", allocated_cases},    {"files", file_cases},
   };
   const auto group = groups.find(argc > 1 ? argv[1] : "");
   if (group == groups.end()) {
