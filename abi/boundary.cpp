@@ -52,7 +52,9 @@ void react(const char* name, const core::Errhandler& handler, core::Handle objec
 [[gnu::cold]] int blame_comm(const char* name, const void* comm);
 [[gnu::cold]] int blame_session(const char* name, const void* session);
 [[gnu::cold]] int blame_win(const char* name, const void* window);
-// Calls no handler.
+// Without a live `file`, it is the handler of MPI_FILE_NULL.
+[[gnu::cold]] int blame_file(const char* name, const void* file);
+// For the tool interface, which calls no handler and has codes of its own.
 [[gnu::cold]] int code_only();
 
 // The whole of a procedure that is not implemented. `comm` may be null.

@@ -7,9 +7,11 @@ module;
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 module belay.abi.boundary;
 import belay.base.fail;
+import belay.file.file;
 import belay.window.window;
 
 namespace belay::abi {
@@ -77,8 +79,12 @@ int blame(const char* name, const Subject* subject, const Caught& failure) {
     notify(name, *comm, failure.error);
   } else if (const auto* window = dynamic_cast<const Window*>(failure.context.get())) {
     notify(name, *window, failure.error);
+  } else if (const auto* file = dynamic_cast<const File*>(failure.context.get())) {
+    notify(name, *file, failure.error);
   } else if (subject != nullptr) {
     notify(name, *subject, failure.error);
+  } else if (std::is_same_v<Subject, File> && runtime().engine() != nullptr) {
+    react(name, null_file().errhandler(), Handle::none, failure.error);
   } else {
     notify_default(name, failure.error);
   }
@@ -132,7 +138,17 @@ int blame_win(const char* name, const void* window) {
   return blame(name, registry().find<Window>(handle_of(window)), caught());
 }
 
-int code_only() { return code_of(caught().error); }
+int blame_file(const char* name, const void* file) {
+  return blame(name, registry().find<File>(handle_of(file)), caught());
+}
+
+int code_only() {
+  constexpr int tool_memory = 1005;   // MPI_T_ERR_MEMORY
+  constexpr int tool_invalid = 1006;  // MPI_T_ERR_INVALID
+  const Error error = caught().error;
+  if (error.error_class() > ErrorClass::abi) return code_of(error);
+  return error.error_class() == ErrorClass::no_mem ? tool_memory : tool_invalid;
+}
 
 int unsupported(const char* name, const void* comm) {
   const Call call(name);

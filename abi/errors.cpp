@@ -33,11 +33,14 @@ Ref<Errhandler> user_errhandler(void (*function)(CHandle*, int*, ...), Kind targ
   });
 }
 
+export Error raised_by_program(int code) {
+  const std::string words = error_codes().knows(code) ? error_codes().string_of(code) : "";
+  return {static_cast<ErrorClass>(code), words.empty() ? "The program has raised this error." : words};
+}
+
 export template <class Subject>
 void call_errhandler(const char* name, const Subject& subject, int code) {
-  const std::string words = error_codes().knows(code) ? error_codes().string_of(code) : "";
-  notify(name, subject,
-         Error(static_cast<ErrorClass>(code), words.empty() ? "The program has raised this error." : words));
+  notify(name, subject, raised_by_program(code));
 }
 
 }  // namespace belay::abi

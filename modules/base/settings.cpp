@@ -26,6 +26,7 @@ struct Setting {
   std::string_view variable;
   std::string_view valid_values;
   std::string_view purpose;
+  std::string (*show)(const Settings&);               // as the variable would spell it
   bool (*assign)(Settings&, std::string_view value);  // false for a bad value
 };
 

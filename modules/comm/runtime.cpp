@@ -30,6 +30,8 @@ class Runtime {
       refuse();
     return *in_use_;
   }
+  // Whether an engine has ever started.
+  [[nodiscard]] bool started() const { return rank_.has_value(); }
   // These two exist with the engine. They have their handles only while the world is open.
   [[nodiscard]] Communicator& world() const { return *world_; }
   [[nodiscard]] Communicator& self() const { return *self_; }

@@ -88,7 +88,7 @@ Ref<TypeMap> dimension_type(const TypeMap& element, const Share& share) {
               .unit = unit,
               .types = {make<TypeMap>(Combiner::vector, std::move(blocks)), element}};
   }
-  return make<TypeMap>(Combiner::resized, std::move(blocks), whole_dimension);
+  return make<TypeMap>(Combiner::subarray, std::move(blocks), whole_dimension);
 }
 
 Ref<Datatype> array_type(Combiner combiner, std::vector<Share> shares, Order order, Recipe recipe) {

@@ -1,6 +1,7 @@
 // The engine of one rank: messages over the transports that it is given, and the progress that
 // moves them. Callers have checked their arguments, and hold the lock.
 module;
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -16,6 +17,16 @@ export import belay.transport.transport;
 export namespace belay::core {
 
 enum class SendMode { standard, synchronous };
+
+// What tools can ask an engine. Bytes are those of messages' data, and packets include the protocols' own.
+struct Counters {
+  std::uint64_t bytes_sent_near = 0;
+  std::uint64_t bytes_sent_far = 0;
+  std::uint64_t packets_sent = 0;
+  std::uint64_t packets_received = 0;
+  std::uint64_t posted_receives = 0;
+  std::uint64_t unexpected_messages = 0;
+};
 
 class Engine {
  public:
@@ -42,6 +53,7 @@ class Engine {
   [[nodiscard]] bool near(Process process) const;
   [[nodiscard]] bool crowded() const;
   [[nodiscard]] Heap& heap() const;
+  [[nodiscard]] Counters counters() const;
   // One that no rank of the job has made or will make.
   ContextId new_context_id();
 

@@ -165,6 +165,15 @@ bool Engine::crowded() const { return state_->parts.crowded; }
 Continuation::Queue& Engine::ready() { return state_->ready; }
 Ref<Request> Engine::finished() { return state_->finished; }
 
+Counters Engine::counters() const {
+  return {.bytes_sent_near = state_->peers.bytes_sent(true),
+          .bytes_sent_far = state_->peers.bytes_sent(false),
+          .packets_sent = state_->peers.packets_sent(),
+          .packets_received = state_->packets_received,
+          .posted_receives = state_->receiver.posted(),
+          .unexpected_messages = state_->receiver.unexpected()};
+}
+
 ContextId Engine::new_context_id() {
   constexpr auto first = static_cast<std::uint64_t>(ContextId::self) + 1;
   return ContextId{first + state_->contexts_made++ * place().size + index_of(place().self)};

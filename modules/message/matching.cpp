@@ -98,6 +98,7 @@ export struct Posted : Link<InOrder>, Link<Hashed<Wild::none>> {
 export class PostedQueue {
  public:
   [[nodiscard]] bool empty() const { return size_ == 0; }
+  [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] Posted* oldest() const { return items_.first(); }
 
   void push(Posted& receive) {
@@ -146,6 +147,8 @@ export struct Unexpected : Link<InOrder>,
 
 export class UnexpectedQueue {
  public:
+  [[nodiscard]] std::size_t size() const { return size_; }
+
   void push(Unexpected& message) {
     items_.push(message);
     ++size_;

@@ -52,6 +52,7 @@ class Peer : public Link<Peer> {
   Bytes owed = 0;         // credit of its that is free again, and not yet returned
   Ref<Message> arriving;  // its eager message that is still in pieces
   std::uint64_t packets_sent = 0;
+  std::uint64_t bytes_sent = 0;  // of messages' data
 
   // Bulk data has a queue of its own, so that it delays no envelope and no answer.
   List<Outgoing, Outgoing> ordered;
@@ -102,6 +103,8 @@ class Peers {
   // True if any packet went.
   bool flush();
   [[nodiscard]] std::uint64_t packets_sent() const;
+  // To the peers that are near, or to the others.
+  [[nodiscard]] std::uint64_t bytes_sent(bool near) const;
 
  private:
   [[gnu::noinline]] Peer& meet(Process process);

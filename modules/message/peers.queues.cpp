@@ -73,6 +73,12 @@ bool Peers::flush() {
   return moved;
 }
 
+std::uint64_t Peers::bytes_sent(bool near) const {
+  std::uint64_t total = 0;
+  for (const auto& peer : peers_) total += peer && peer->near == near ? peer->bytes_sent : 0;
+  return total;
+}
+
 std::uint64_t Peers::packets_sent() const {
   std::uint64_t total = 0;
   for (const auto& peer : peers_) total += peer ? peer->packets_sent : 0;

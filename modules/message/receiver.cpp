@@ -75,6 +75,9 @@ export class Receiver {
     }
   }
 
+  [[nodiscard]] std::size_t posted() const { return posted_.size(); }
+  [[nodiscard]] std::size_t unexpected() const { return unexpected_.size(); }
+
   const Message* probe(Envelope pattern) { return static_cast<Arrival*>(unexpected_.find(pattern)); }
   Ref<Message> claim(Envelope pattern);
   Ref<Request> receive_claimed(Message& message, const Data& data);

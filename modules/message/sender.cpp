@@ -53,6 +53,7 @@ class Sender {
     const Group& group = to.lane == Lane::local ? context.group() : context.peers();
     Peer& peer = peers_[group.process(to.rank)];
     const Bytes size = data.bytes();
+    peer.bytes_sent += size;
     const Header header{.subject = channel_of(context, to.lane),
                         .source = context.rank(),
                         .tag = to.tag,

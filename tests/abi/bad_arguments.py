@@ -17,6 +17,7 @@ HANDLES = {
     "MPI_Comm": (MPI["COMM_WORLD"], "ERR_COMM"),
     "MPI_Datatype": (MPI["INT"], "ERR_TYPE"),
     "MPI_Errhandler": (MPI["ERRORS_RETURN"], "ERR_ERRHANDLER"),
+    "MPI_File": ("file", "ERR_FILE"),
     "MPI_Group": (MPI["GROUP_EMPTY"], "ERR_GROUP"),
     "MPI_Info": (MPI["INFO_ENV"], "ERR_INFO"),
     "MPI_Op": (MPI["SUM"], "ERR_OP"),
@@ -28,9 +29,9 @@ ZERO = r"root|rank|target_rank|target_disp|assert"
 FORGED = "0x1234567"
 # These end the job, or give no error code.
 LEFT_OUT = r"MPI_(Abort|Finalize|\w+_toint)"
-MAY_BE_NULL = r"status|array_of_statuses|argv|extra_state|attribute_val|\w*(copy|delete)\w*_fn|base|location"
+MAY_BE_NULL = r"status|array_of_statuses|argv|extra_state|attribute_val|\w*(copy|delete)\w*_fn|base|location|obj_handle"
 # These take any value, or have arguments that are not significant in a job of one.
-LENIENT = r"MPI_(I?[eE]xscan\w*|Intercomm_create_from_groups|Grequest_start|Status_set_(source|tag))"
+LENIENT = r"MPI_(I?[eE]xscan\w*|Intercomm_create_from_groups|Grequest_start|Status_set_(source|tag)|T_\w+_info)"
 
 
 class Call(NamedTuple):
@@ -94,6 +95,13 @@ class BadArguments(unittest.TestCase):
             if codes[call.line] == MPI["SUCCESS"] or codes[call.line] != MPI.get(call.error, codes[call.line])
         ]
         self.assertFalse(wrong, "\n".join(wrong))
+
+    def test_every_procedure_is_called_here_or_by_another_test(self) -> None:
+        tests = Path(__file__).resolve().parents[1]
+        sources = "".join(path.read_text() for path in tests.rglob("*.c*") if path.suffix in (".c", ".cpp"))
+        called = {call.line.split()[0] for call in calls()} | set(re.findall(r"\bMPI_\w+", sources))
+        declared = set(re.findall(r"^\w+ (MPI_\w+)\(.*\);$", HEADER, re.MULTILINE))
+        self.assertEqual(declared - called, set())
 
 
 if __name__ == "__main__":

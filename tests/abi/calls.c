@@ -14,6 +14,7 @@ typedef int Procedure(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word
 
 static MPI_Session session;
 static MPI_Win window;
+static MPI_File file;
 static Word memory[most_arguments][MPI_MAX_LIBRARY_VERSION_STRING / sizeof(Word)];
 
 static int callback(void) { return MPI_SUCCESS; }
@@ -27,6 +28,7 @@ static Word argument(const char* word, int place) {
   if (strcmp(word, "text") == 0) return (Word)strcpy((char*)memory[place], "mpi://SELF");
   if (strcmp(word, "callback") == 0) return (Word)callback;
   if (strcmp(word, "session") == 0) return (Word)session;
+  if (strcmp(word, "file") == 0) return (Word)file;
   if (strcmp(word, "window") == 0) {
     MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
     MPI_Win_lock_all(0, window); /* an earlier call may have ended the epoch */
@@ -43,6 +45,8 @@ int main(void) {
   MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session);
   void* base = NULL;
   MPI_Win_allocate(sizeof(int), 1, MPI_INFO_NULL, MPI_COMM_SELF, &base, &window);
+  MPI_File_open(MPI_COMM_SELF, "calls.scratch", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
+                MPI_INFO_NULL, &file);
   while (fgets(line, sizeof line, stdin) != NULL) {
     Procedure* procedure = (Procedure*)dlsym(RTLD_DEFAULT, strtok(line, " \n"));
     Word a[most_arguments] = {0};
@@ -52,6 +56,7 @@ int main(void) {
            procedure(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13]));
     fflush(stdout);
   }
+  MPI_File_close(&file);
   MPI_Session_finalize(&session);
   MPI_Finalize();
   return 0;

@@ -92,6 +92,12 @@ class Lives(unittest.TestCase):
     def test_a_profiling_layer_sees_each_call_once(self) -> None:
         self.expect("profiled")
 
+    def test_a_tool_changes_a_setting_before_the_start(self) -> None:
+        self.expect("set_by_tool")
+
+    def test_a_file_that_one_rank_drops_still_serves_the_others(self) -> None:
+        self.expect("file_left_open")
+
     def test_errors_without_an_object_go_to_the_world_unless_checking(self) -> None:
         self.expect("older_default_handler")
         self.expect("older_default_handler", ERR_COMM, "MPI_Barrier: MPI_ERR_COMM", "", "--check")

@@ -206,6 +206,34 @@ static void profiled(void) {
   EXPECT(intercepted == 2);
 }
 
+static void set_by_tool(void) {
+  int provided = 0, index = 0, room = 0;
+  char value[MPI_MAX_INFO_VAL];
+  MPI_T_cvar_handle handle;
+  MPI_T_init_thread(MPI_THREAD_SINGLE, &provided);
+  MPI_T_cvar_get_index("BELAY_UNEXPECTED_MIB", &index);
+  MPI_T_cvar_handle_alloc(index, NULL, &handle, &room);
+  EXPECT(MPI_T_cvar_write(handle, "many") == MPI_T_ERR_INVALID);
+  EXPECT(MPI_T_cvar_write(handle, "7") == MPI_SUCCESS);
+  MPI_Init(NULL, NULL);
+  EXPECT(MPI_T_cvar_read(handle, value) == MPI_SUCCESS && strcmp(value, "7") == 0);
+  MPI_Finalize();
+  EXPECT(MPI_T_finalize() == MPI_SUCCESS);
+}
+
+static void file_left_open(void) {
+  MPI_File file;
+  MPI_Init(NULL, NULL);
+  EXPECT(MPI_File_open(MPI_COMM_WORLD, "left_open", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL,
+                       &file) == MPI_SUCCESS);
+  const int rank = rank_in(MPI_COMM_WORLD);
+  if (rank == 0) EXPECT(MPI_File_delete("left_open", MPI_INFO_NULL) == MPI_SUCCESS);
+  /* Rank 0 has let go of the file by now, or soon will, and must still keep the shared pointer. */
+  for (int turn = 0; turn < 100 * rank; ++turn)
+    EXPECT(MPI_File_write_shared(file, &rank, 1, MPI_INT, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+  MPI_Finalize();
+}
+
 #define LIFE(name) {#name, name}
 static const struct {
   const char* name;
@@ -225,6 +253,8 @@ static const struct {
              LIFE(world_in_session),
              LIFE(fatal),
              LIFE(abort_job),
+             LIFE(set_by_tool),
+             LIFE(file_left_open),
              LIFE(profiled)};
 
 int main(int argc, char** argv) {

@@ -74,6 +74,8 @@ def blame(procedure: Procedure) -> str:
     name = f'"{procedure.c_name}"'
     if "@unhandled" in procedure.flags:
         return "code_only()"
+    if "@null_file" in procedure.flags:
+        return f"blame_file({name}, nullptr)"
     for argument in procedure.arguments:
         if argument.takes_errors:
             return f"blame_handler({name}, {argument.name})"
