@@ -58,3 +58,4 @@ endforeach
 
 subdir('tools')
 subdir('abi')
+subdir('fortran')

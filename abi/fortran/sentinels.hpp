@@ -5,8 +5,8 @@
 
 namespace belay::fortran {
 
-// In the order of mpif.h.in. gfortran aligns a common block for the widest vectors.
-struct alignas(64) Common {
+// In the order of mpif.h.in.
+struct Common {
   int bottom, in_place, buffer_automatic, unweighted, weights_empty, errcodes_ignore;
   MPI_Status status_ignore, statuses_ignore;
   char argv_null, argvs_null;
@@ -15,8 +15,9 @@ struct alignas(64) Common {
 extern "C" {
 // The block with and without gfortran's underscore. Being initialised, it wins over the copy in each of the
 // user's shared libraries when they are linked, so that even those loaded with RTLD_LOCAL share it.
-Common belaympi_{.bottom = 1};
-Common belaympi{.bottom = 1};
+// gfortran aligns a common block for the widest vectors.
+alignas(64) Common belaympi_{.bottom = 1};
+alignas(64) Common belaympi{.bottom = 1};
 
 extern int belay_bottom, belay_in_place, belay_buffer_automatic, belay_unweighted, belay_weights_empty,
     belay_errcodes_ignore;
