@@ -45,6 +45,11 @@ class Programs(unittest.TestCase):
         output(f"{STRICT} -std=f95 header.f expect.o -o header")
         launch("header")
 
+    def test_one_file_can_send_several_types_through_the_header(self) -> None:
+        calls = (f"call MPI_Bcast({name}, 4, MPI_BYTE, 0, MPI_COMM_WORLD, ierror)\n" for name in ("x", "i"))
+        Path("types.f90").write_text(f"include 'mpif.h'\n{''.join(calls)}end\n")
+        self.assertEqual(run("mpifort -c types.f90").returncode, 0)
+
     def test_other_spellings_link(self) -> None:
         for flag in ("-fno-underscoring", "-fsecond-underscore"):
             output(f"mpifort {flag} header.f expect.f90 -o spelt && mpiexec -n 2 ./spelt")
@@ -74,6 +79,7 @@ class Programs(unittest.TestCase):
     def test_a_wrong_argument_does_not_compile(self) -> None:
         for module, call, complaint in (
             ("mpi", "MPI_Barrier(MPI_COMM_WORLD)", "ierror"),
+            ("mpi", "MPI_Barrier(1.0, ierror)", "Error: Type mismatch"),
             ("mpi_f08", "MPI_Barrier(MPI_INTEGER)", "no specific subroutine"),
         ):
             Path("wrong.f90").write_text(f"use {module}\ncall {call}\nend\n")
