@@ -214,7 +214,10 @@ struct UncheckedData {
   Unchecked<core::Datatype> type;
 
   [[nodiscard]] bool in_place() const { return buffer == MPI_IN_PLACE; }
-  [[nodiscard]] core::Data checked() const { return checked_data(name, buffer, count, type.get()); }
+  // An empty message needs no datatype.
+  [[nodiscard]] core::Data checked() const {
+    return checked_data(name, buffer, count, type.is_null() && count == 0 ? core::byte_type() : type.get());
+  }
 };
 
 }  // namespace belay::abi

@@ -3,6 +3,7 @@ module;
 #include <sched.h>
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <cstring>
 #include <memory>
 #include <optional>
@@ -15,8 +16,10 @@ import belay.base.fail;
 import belay.base.fence;
 import belay.base.system;
 import belay.message.receiver;
+import belay.message.reports;
 import belay.message.sender;
 import belay.message.sleep;
+import belay.transport.shm.deadlock;
 
 namespace belay::core {
 namespace {
@@ -28,6 +31,10 @@ constexpr int polls_before_yield = 1000;
 constexpr double seconds_before_sleep = 2e-3;
 // A yield that finds nothing else to run is back sooner than this.
 constexpr double seconds_of_idle_yield = 2e-6;
+// One that takes this long went to a process that computes. That keeps the core for a whole time slice,
+// while a sleeper that is woken gets it back at once, so for a while the rank sleeps instead.
+constexpr double seconds_of_lost_turn = 1e-3;
+constexpr double seconds_of_sleeping_at_once = 50e-3;
 constexpr unsigned calls_per_courtesy_poll = 64;
 
 [[gnu::noinline]] Ref<Request> finished_with(Status status) {
@@ -116,20 +123,43 @@ struct Engine::State final : Sink {
     lock.without(::sched_yield);
     const double after = monotonic_seconds();
     core_wanted = after - before > seconds_of_idle_yield;
+    if (after - before > seconds_of_lost_turn) sleep_at_once_until = after + seconds_of_sleeping_at_once;
     return after;
   }
 
-  [[gnu::noinline]] void sleep(const std::string& waiting_for) {
+  [[gnu::noinline]] void sleep(const char* call, const Request* subject) {
     if (dormitory.occupied()) {
       dormitory.follow_watcher();
       return;
     }
+    const std::string waiting_for =
+        text("{}{}{}", call, subject != nullptr ? " waits for " + subject->describe() : "",
+             receiver.describe_unmatched(subject != nullptr ? subject->context() : nullptr));
     const Stall stall{waiting_for, peers.packets_sent(), packets_received, peers.backlogged()};
     std::vector<Alarm> alarms{parts.near->before_sleep(stall)};
     if (parts.far) alarms.push_back(parts.far->before_sleep(stall));
     if (finishing) alarms.push_back({.descriptor = parts.job->descriptor()});
-    if (!poll()) dormitory.watch(alarms);
+    if (!poll()) {
+      std::optional<Stuck> stuck;
+      if (const std::span<Board> boards = boards_of(*parts.near);
+          only_a_packet_can_wake() && !boards.empty()) {
+        stuck.emplace(boards, boards[index_of(place.self)], stall, finishing);
+        if (const std::vector<std::string> waits = stuck->deadlock(); !waits.empty()) end_deadlocked(waits);
+      }
+      dormitory.watch(alarms);
+    }
     parts.near->after_sleep();
+  }
+
+  // Another thread might yet make a call, and what libfabric has in flight is not counted.
+  [[nodiscard]] bool only_a_packet_can_wake() const {
+    return !parts.far && !peers.backlogged() && thread_count() == 1;
+  }
+
+  [[noreturn]] void end_deadlocked(std::span<const std::string> waits) const {
+    std::fflush(nullptr);
+    std::fputs(deadlock_report(waits).c_str(), stderr);
+    parts.job->abort(static_cast<int>(ErrorClass::other));
   }
 
   Lock& lock;
@@ -147,6 +177,7 @@ struct Engine::State final : Sink {
   unsigned calls_without_poll = 0;
   bool one_host = true;
   Ref<Object> send_buffer;
+  double sleep_at_once_until = 0;
   bool finishing = false;
   bool core_wanted = false;  // something else ran during the last yield, perhaps the very rank awaited
 };
@@ -242,11 +273,15 @@ void Engine::poll_or_idle(Idleness& idleness, const Request* subject) {
     ++idleness.rounds;
     relax();
   } else if (!idleness.drowsy) {
+    if (state_->core_wanted && monotonic_seconds() < state_->sleep_at_once_until) {
+      idleness.drowsy = true;
+      return;
+    }
     const double now = state_->yield();
     if (idleness.since == 0) idleness.since = now;
     idleness.drowsy = now > idleness.since + seconds_before_sleep;
   } else {
-    state_->sleep(subject != nullptr ? text("{}: {}", call_, subject->describe()) : call_);
+    state_->sleep(call_, subject);
   }
 }
 

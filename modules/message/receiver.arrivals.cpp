@@ -6,9 +6,11 @@ module;
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
 module belay.message.receiver;
 import belay.base.copy;
+import belay.base.fail;
 
 namespace belay::core {
 
@@ -57,6 +59,21 @@ Receiver::~Receiver() {
 Ref<Arrival> Receiver::withdraw(Unexpected& message) {
   unexpected_.remove(message);
   return Ref<Arrival>::adopt(static_cast<Arrival*>(&message));
+}
+
+std::string Receiver::describe_unmatched(const Context* context) const {
+  const auto* oldest =
+      static_cast<const Arrival*>(unexpected_.find_if([](const Unexpected&) { return true; }));
+  if (oldest == nullptr) return "";
+  const std::uint64_t channel = oldest->envelope.channel;
+  const bool here =
+      context != nullptr && channel >> lane_bits == channel_of(*context, Lane::user) >> lane_bits;
+  const std::string sender =
+      here ? text("rank {}", oldest->status.source) : text("world rank {}", world_rank(oldest->peer.process));
+  const std::string deed =
+      oldest->status.call != 0 ? "began a collective call" : text("sent tag {}", oldest->status.tag);
+  return text(" (unmatched: {} {}{})", sender, deed,
+              here || context == nullptr ? "" : " on another communicator");
 }
 
 Ref<Message> Receiver::claim(Envelope pattern) {

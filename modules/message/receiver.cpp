@@ -5,6 +5,7 @@ module;
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
 export module belay.message.receiver;
 export import belay.message.direct;
@@ -79,6 +80,8 @@ export class Receiver {
   [[nodiscard]] std::size_t unexpected() const { return unexpected_.size(); }
 
   const Message* probe(Envelope pattern) { return static_cast<Arrival*>(unexpected_.find(pattern)); }
+  // A few words on the oldest message that no receive has taken, if there is one.
+  [[nodiscard]] std::string describe_unmatched(const Context* context) const;
   Ref<Message> claim(Envelope pattern);
   Ref<Request> receive_claimed(Message& message, const Data& data);
 

@@ -3,6 +3,7 @@
 module;
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
@@ -15,6 +16,12 @@ import belay.base.descriptor;
 import belay.base.fail;
 
 export namespace belay::core {
+
+// Of this process. Each is a folder in /proc, which gives its parent one more link.
+long thread_count() {
+  struct stat tasks{};
+  return ::stat("/proc/self/task", &tasks) == 0 ? static_cast<long>(tasks.st_nlink) - 2 : 0;
+}
 
 class Dormitory final : Sleeper {
  public:

@@ -137,6 +137,24 @@ TEST_CASE("one failed request among several is marked in its status") {
   CHECK(statuses[2].MPI_ERROR == MPI_SUCCESS);
 }
 
+TEST_CASE("an empty message needs neither a buffer nor a datatype") {
+  OK(MPI_Sendrecv(nullptr, 0, MPI_DATATYPE_NULL, next(), 0, nullptr, 0, MPI_DATATYPE_NULL, previous(), 0,
+                  world, MPI_STATUS_IGNORE));
+}
+
+TEST_CASE("an empty partition has not arrived before it is ready") {
+  MPI_Request requests[2];
+  OK(MPI_Precv_init(nullptr, 2, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &requests[0]));
+  OK(MPI_Psend_init(nullptr, 2, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &requests[1]));
+  OK(MPI_Startall(2, requests));
+  int arrived = 1;
+  OK(MPI_Parrived(requests[0], 0, &arrived));
+  CHECK(arrived == 0);
+  OK(MPI_Pready_range(0, 1, requests[1]));
+  OK(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
+  for (MPI_Request& request : requests) OK(MPI_Request_free(&request));
+}
+
 TEST_CASE("bad arguments get their classes") {
   int number = 0;
   FAILS(MPI_ERR_RANK, MPI_Send(&number, 1, MPI_INT, size_of(), 0, world));

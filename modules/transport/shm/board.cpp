@@ -40,12 +40,18 @@ struct Board {
   alignas(2 * cache_line) std::atomic<bool> knocked;
   std::array<std::atomic<std::uint64_t>, most_ranks_on_a_host / 64> knocks;
 
-  // The owner writes the rest before it says that it sleeps.
   sockaddr_un doorbell;
   socklen_t doorbell_size;
-  std::atomic<std::uint64_t> packets_sent;
-  std::atomic<std::uint64_t> packets_received;
-  std::array<char, 256> waiting_for;
+
+  // See belay.transport.shm.deadlock.
+  struct Plight {
+    std::atomic<std::uint64_t> changes;             // odd while the rank is stuck
+    std::atomic<std::uint64_t> packets_unreceived;  // sent less received, which may wrap
+    std::atomic<bool> finishing;
+    std::atomic<bool> reported;  // only on the first board
+    std::array<char, 400> waiting_for;
+  };
+  alignas(2 * cache_line) Plight plight;
 };
 
 // A datagram socket, since a sleeper must be able to poll it beside libfabric's descriptor, and one

@@ -1,6 +1,7 @@
 // The transport inside a host.
 module;
 #include <memory>
+#include <span>
 export module belay.transport.shm.shared_memory;
 export import belay.transport.shm.host;
 export import belay.transport.shm.outlet;
@@ -15,5 +16,7 @@ std::unique_ptr<Transport> open_shared_memory(std::shared_ptr<const Host> host, 
 // Sending through this saves a virtual call, and lets a header go from registers to the ring.
 // Null if `transport` is of another kind.
 Outlet* outlet_of(Transport& transport, Process peer);
+// By seat, and none if `transport` is of another kind.
+std::span<Board> boards_of(Transport& transport);
 
 }  // namespace belay::core

@@ -8,6 +8,7 @@ module;
 #include <bit>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 module belay.transport.shm.shared_memory;
@@ -92,9 +93,6 @@ class SharedMemory final : public Transport {
   }
 
   Alarm before_sleep(const Stall& stall) override {
-    own_.waiting_for[stall.waiting_for.copy(own_.waiting_for.data(), own_.waiting_for.size() - 1)] = '\0';
-    own_.packets_sent.store(stall.packets_sent);
-    own_.packets_received.store(stall.packets_received);
     own_.presence.store(stall.needs_room ? Presence::asleep_for_room : Presence::asleep);
     heavy_fence();
     return {.descriptor = doorbell_.descriptor()};
@@ -104,6 +102,8 @@ class SharedMemory final : public Transport {
     own_.presence.store(Presence::awake);
     doorbell_.silence();
   }
+
+  [[nodiscard]] std::span<Board> boards() const { return {&board(0), static_cast<std::size_t>(seats_)}; }
 
  private:
   [[nodiscard]] Board& board(int seat) const { return boards_.as<Board>()[seat]; }
@@ -172,6 +172,11 @@ Bytes shared_memory_size(int ranks) {
     fail(ErrorClass::other, "This host has {} ranks, and the limit is {}.", ranks, most_ranks_on_a_host);
   }
   return trays_offset(ranks) + Bytes{ranks} * ranks * trays_size(ranks);
+}
+
+std::span<Board> boards_of(Transport& transport) {
+  const auto* shared_memory = dynamic_cast<SharedMemory*>(&transport);
+  return shared_memory != nullptr ? shared_memory->boards() : std::span<Board>();
 }
 
 Outlet* outlet_of(Transport& transport, Process peer) {
