@@ -29,9 +29,13 @@ ZERO = r"root|rank|target_rank|target_disp|assert"
 FORGED = "0x1234567"
 # These end the job, or give no error code.
 LEFT_OUT = r"MPI_(Abort|Finalize|\w+_toint)"
-MAY_BE_NULL = r"status|array_of_statuses|argv|extra_state|attribute_val|\w*(copy|delete)\w*_fn|base|location|obj_handle"
+MAY_BE_NULL = (
+    r"status|array_of_statuses|argv|extra_state|attribute_val|\w*(copy|delete)\w*_fn|base|location|obj_handle"
+)
 # These take any value, or have arguments that are not significant in a job of one.
-LENIENT = r"MPI_(I?[eE]xscan\w*|Intercomm_create_from_groups|Grequest_start|Status_set_(source|tag)|T_\w+_info)"
+LENIENT = (
+    r"MPI_(I?[eE]xscan\w*|Intercomm_create_from_groups|Grequest_start|Status_set_(source|tag)|T_\w+_info)"
+)
 
 
 class Call(NamedTuple):
