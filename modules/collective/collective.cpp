@@ -12,6 +12,8 @@ void run_collective(Engine& engine, const Context& context, const Collective& ca
 // The request keeps whatever `call` borrows, apart from the buffers. Letting it go ends the call at
 // once, with an error on the ranks that still needed this one.
 Ref<Request> start_collective(Engine& engine, const Context& context, const Collective& call);
+// For a later step of one call, which took `tag` from the context when the call began.
+Ref<Request> start_collective(Engine& engine, const Context& context, const Collective& call, Tag tag);
 
 // An inactive Persistent. It takes its place in the order now, so ranks may start it in any order.
 Ref<Request> persistent_collective(Engine& engine, const Context& context, const Collective& call);

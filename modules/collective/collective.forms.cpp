@@ -125,8 +125,11 @@ void run_collective(Engine& engine, const Context& context, const Collective& ca
 }
 
 Ref<Request> start_collective(Engine& engine, const Context& context, const Collective& call) {
-  return make<Running>(engine, context,
-                       make<Kept>(engine.heap(), context, call, context.next_collective_tag()));
+  return start_collective(engine, context, call, context.next_collective_tag());
+}
+
+Ref<Request> start_collective(Engine& engine, const Context& context, const Collective& call, Tag tag) {
+  return make<Running>(engine, context, make<Kept>(engine.heap(), context, call, tag));
 }
 
 Ref<Request> persistent_collective(Engine& engine, const Context& context, const Collective& call) {

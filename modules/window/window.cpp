@@ -69,6 +69,8 @@ class Window final : public Context, public HasErrhandler {
   [[nodiscard]] Part own_part() const;
   // Its size is 0 unless this rank can load and store there. proc_null means the first that is not empty.
   Part shared_part(Rank rank);
+  // Whether an access to `rank` is complete when it returns.
+  bool immediate(Rank rank) { return rank == proc_null || memory_of(target_at(rank)) != nullptr; }
 
   // For a dynamic window.
   void attach(std::span<std::byte> bytes);
