@@ -12,7 +12,7 @@ foreach folder : ['units', 'ranks']
     if path.startswith('tests' / folder)
       objects += static_library(path.underscorify(), meson.project_source_root() / path,
                                 override_options: quickly + ['b_lto=false'],
-                                dependencies: [doctest, imports, folder == 'ranks' ? mpi_header : []],
+                                dependencies: [doctest, range_v3, imports, folder == 'ranks' ? mpi_header : []],
                                ).extract_all_objects(recursive: false)
       names += fs.stem(path)
     endif
@@ -56,6 +56,7 @@ foreach provider : [dependency('libfabric').version().version_compare('<1.18') ?
   endforeach
 endforeach
 
+subdir('api')
 subdir('tools')
 subdir('abi')
 subdir('fortran')

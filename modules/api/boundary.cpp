@@ -1,22 +1,22 @@
 // The library's side of the C++ interface: what every call does on its way in and out. Only
 // implementation units import this, since it brings the engine with it.
 module;
+#include <cstddef>
+#include <cstdint>
 #include <source_location>
+#include <utility>
 export module belay.api.boundary;
-export import belay.api.data;
+export import belay.api.lend;
 export import belay.api.request;
+export import belay.base.fail;
 export import belay.comm.runtime;
-import belay.base.fail;
 
 export namespace belay::core {
 
-// Throws `error` again with the rank and the caller's line. Only for a handler that has caught it.
-[[noreturn, gnu::cold]] void raise_at(const Error& error, std::source_location where) {
-  if (error.where().line() != 0) throw;  // from a call inside the user's callback
-  const Engine* engine = runtime().engine();
-  throw Error(error.error_class(), error.what(), engine != nullptr ? world_rank(engine->place().self) : -1,
-              where);
-}
+// Throws `error` again with the rank and the caller's line, unless it has them.
+[[noreturn, gnu::cold]] void raise_at(const Error& error, std::source_location where);
+// Reports the exception in flight, and ends the job.
+[[noreturn, gnu::cold]] void end_job(const char* call);
 
 template <class Body>
 auto api_call(const char* name, std::source_location where, Body body) {
@@ -30,9 +30,61 @@ auto api_call(const char* name, std::source_location where, Body body) {
   }
 }
 
+// For a destructor, which has nobody to throw to.
+template <class Body>
+void api_cleanup(const char* name, Body body) noexcept {
+  const Guard guard(runtime().lock);
+  try {
+    if (Engine* engine = runtime().engine()) engine->set_call(name);
+    body();
+  } catch (...) {
+    end_job(name);
+  }
+}
+
+inline Handle core_handle(detail::Handle handle) { return Handle{static_cast<std::uint64_t>(handle)}; }
+inline detail::Handle api_handle(Handle handle) { return detail::Handle{static_cast<std::uint64_t>(handle)}; }
+
+[[noreturn, gnu::cold]] void reject_empty();
+[[noreturn, gnu::cold]] void reject_rank(const Communicator& comm, Rank rank);
+
+template <class T>
+T& object_at(detail::Handle handle) {
+  if (T* object = runtime().registry.find<T>(core_handle(handle))) [[likely]]
+    return *object;
+  if (handle == detail::Handle::none) reject_empty();
+  return runtime().registry.get<T>(core_handle(handle));
+}
+
+template <class T>
+detail::Handle publish(Ref<T> object) {
+  return api_handle(runtime().registry.add(std::move(object)));
+}
+
+inline Data data_of(const detail::View& view) {
+  return {static_cast<std::byte*>(const_cast<void*>(view.base)), static_cast<Count>(view.count),
+          &object_at<Datatype>(view.type)};
+}
+
+inline Bytes bytes_of(std::size_t count, std::size_t size) {
+  Bytes bytes = 0;
+  if (__builtin_mul_overflow(count, size, &bytes))
+    fail(ErrorClass::size, "{} elements of {} bytes are too many. Check the count.", count, size);
+  return bytes;
+}
+
+// Makes room for `size` bytes, if the destination can. The caller checks what it gets.
+Data fit(const detail::Destination& destination, Bytes size);
+
+// Takes a message only if it is of the destination's type, and fills it.
+Ref<Landing> landing_for(const detail::Destination& destination);
+
+// Returns when the request, which may be null, no longer uses the user's memory.
+void take_back(Request* request);
+
 // Waits for a request, which is null if the operation finished at once, and raises its error.
 // Either way its buffer is free afterwards.
-belay::Status finish(Engine& engine, Request* request) {
+inline belay::Status finish(Engine& engine, Request* request) {
   if (request == nullptr) return {};
   try {
     engine.wait(*request);
@@ -42,19 +94,10 @@ belay::Status finish(Engine& engine, Request* request) {
   }
   request->raise_error();
   const Status& status = request->status();
-  if (status.cancelled) {
+  if (status.cancelled) [[unlikely]]
     fail(ErrorClass::request,
          "This receive was withdrawn when its job ended. Wait for it inside belay::run.");
-  }
   return {status.source, status.tag};
 }
-
-// Interfaces cannot name the engine's types, and so hold their objects as addresses.
-inline const Communicator& communicator_at(const void* address) {
-  return *static_cast<const Communicator*>(address);
-}
-
-// The view's scalars, one by one.
-Data data_of(const detail::View& view);
 
 }  // namespace belay::core

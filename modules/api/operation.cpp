@@ -1,78 +1,118 @@
-// The operations of a reduction: four that have vector kernels, and any callable.
+// The operations of a reduction: those that have vector kernels, and any callable.
 module;
-#include <array>
-#include <bit>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 export module belay.api.operation;
 export import belay.api.data;
 
 export namespace belay::detail {
 
-struct Operation {
-  enum class Name : std::uint8_t { callable, sum, product, min, max };
+// The values are the handles of the standard ABI.
+enum class Operator : std::uint8_t {
+  callable = 32,
+  sum,
+  min,
+  max,
+  product,
+  all_bits = 40,
+  any_bits,
+  odd_bits,
+  replace = 60,
+  no_op
+};
 
-  Name name = Name::callable;
+struct Operation {
+  Operator name = Operator::callable;
   void* callable = nullptr;
   // right[i] = callable(left[i], right[i]), where neither need be aligned.
   void (*apply)(void* callable, const std::byte* left, std::byte* right, std::size_t count) = nullptr;
+  // A nonblocking call moves the callable to the heap with the first, and ends it with the second.
+  void* (*keep)(void* callable) = nullptr;
+  void (*destroy)(void* kept) = nullptr;
 };
 
-struct Sum {
-  static constexpr auto name = Operation::Name::sum;
+template <Operator which>
+struct Named {
+  static constexpr Operator name = which;
+
+  // Whether the engine has a kernel for T.
   template <class T>
-  constexpr auto operator()(const T& a, const T& b) const -> decltype(a + b) {
-    return a + b;
-  }
+  static constexpr bool built_in =
+      Number<T> && !OneOf<T, bool, char> &&
+      (which == Operator::sum || which == Operator::product || which == Operator::replace ||
+       std::integral<T> || (Real<T> && which < Operator::all_bits));
+
+  // clang-format off
+  template <class T> requires(which == Operator::sum)
+  constexpr auto operator()(const T& a, const T& b) const -> decltype(a + b) { return a + b; }
+  template <class T> requires(which == Operator::product)
+  constexpr auto operator()(const T& a, const T& b) const -> decltype(a * b) { return a * b; }
+  template <std::totally_ordered T> requires(which == Operator::min)
+  constexpr T operator()(const T& a, const T& b) const { return b < a ? b : a; }
+  template <std::totally_ordered T> requires(which == Operator::max)
+  constexpr T operator()(const T& a, const T& b) const { return a < b ? b : a; }
+  template <std::integral T> requires(which == Operator::all_bits)
+  constexpr T operator()(T a, T b) const { return a & b; }
+  template <std::integral T> requires(which == Operator::any_bits)
+  constexpr T operator()(T a, T b) const { return a | b; }
+  template <std::integral T> requires(which == Operator::odd_bits)
+  constexpr T operator()(T a, T b) const { return a ^ b; }
+  // clang-format on
 };
 
-struct Product {
-  static constexpr auto name = Operation::Name::product;
-  template <class T>
-  constexpr auto operator()(const T& a, const T& b) const -> decltype(a * b) {
-    return a * b;
-  }
-};
+template <class Callable, class T>
+concept BuiltIn = std::same_as<Callable, Named<Callable::name>> && Callable::template built_in<T>;
 
-struct Min {
-  static constexpr auto name = Operation::Name::min;
-  template <std::totally_ordered T>
-  constexpr T operator()(const T& a, const T& b) const {
-    return b < a ? b : a;
+// The engine's temporary buffers have no room for padding at their ends, so values move scalar by scalar.
+template <class T, class Visit>
+void for_each_scalar(T& value, Visit visit) {
+  if constexpr (Scalar<T>) {
+    visit(value);
+  } else if constexpr (Array<T>) {
+    for (auto& item : value) for_each_scalar(item, visit);
+  } else {
+    for_each_member(value, [&](auto& member) { for_each_scalar(member, visit); });
   }
-};
-
-struct Max {
-  static constexpr auto name = Operation::Name::max;
-  template <std::totally_ordered T>
-  constexpr T operator()(const T& a, const T& b) const {
-    return a < b ? b : a;
-  }
-};
+}
 
 template <class T>
 T load(const std::byte* place) {
-  std::array<std::byte, sizeof(T)> bytes;
-  std::memcpy(bytes.data(), place, sizeof(T));
-  return std::bit_cast<T>(bytes);
+  T value{};
+  for_each_scalar(value,
+                  [&](auto& part) { std::memcpy(&part, place + offset_in(value, part), sizeof part); });
+  return value;
+}
+
+template <class T>
+void store(std::byte* place, T value) {
+  for_each_scalar(value,
+                  [&](auto& part) { std::memcpy(place + offset_in(value, part), &part, sizeof part); });
 }
 
 // The result borrows `callable`.
 template <class T, class Callable>
-Operation operation_of(Callable& callable) {
-  if constexpr (Number<T> && !OneOf<T, bool, char> && OneOf<Callable, Sum, Product, Min, Max>) {
+constexpr Operation operation_of(Callable& callable) {
+  constexpr bool combines = std::is_invocable_r_v<T, Callable&, T, T>;
+  static_assert(combines, "belay: the operation must combine two elements into one of the same type.");
+  if constexpr (BuiltIn<Callable, T>) {
     return {.name = Callable::name};
-  } else {
+  } else if constexpr (combines && Plain<T>) {
     const auto apply = [](void* function, const std::byte* left, std::byte* right, std::size_t count) {
       for (std::size_t at = 0; at < count * sizeof(T); at += sizeof(T)) {
-        const T result = (*static_cast<Callable*>(function))(load<T>(left + at), load<T>(right + at));
-        std::memcpy(right + at, &result, sizeof(T));
+        store<T>(right + at, (*static_cast<Callable*>(function))(load<T>(left + at), load<T>(right + at)));
       }
     };
-    return {.callable = &callable, .apply = apply};
+    return {
+        .callable = &callable,
+        .apply = apply,
+        .keep = [](void* given) -> void* { return new Callable(std::move(*static_cast<Callable*>(given))); },
+        .destroy = [](void* kept) { delete static_cast<Callable*>(kept); }};
+  } else {
+    return {};
   }
 }
 
@@ -80,13 +120,14 @@ Operation operation_of(Callable& callable) {
 
 export namespace belay {
 
-// It must be associative. It need not commute: the lower rank's value is always on the left.
-template <class Callable, class T>
-concept Reduces = std::is_invocable_r_v<T, Callable&, T, T>;
-
-inline constexpr detail::Sum sum;
-inline constexpr detail::Product product;
-inline constexpr detail::Min min;
-inline constexpr detail::Max max;
+inline constexpr detail::Named<detail::Operator::sum> sum;
+inline constexpr detail::Named<detail::Operator::product> product;
+inline constexpr detail::Named<detail::Operator::min> min;
+inline constexpr detail::Named<detail::Operator::max> max;
+inline constexpr detail::Named<detail::Operator::all_bits> bit_and;
+inline constexpr detail::Named<detail::Operator::any_bits> bit_or;
+inline constexpr detail::Named<detail::Operator::odd_bits> bit_xor;
+// For windows alone.
+inline constexpr detail::Named<detail::Operator::replace> replace;
 
 }  // namespace belay

@@ -1,42 +1,47 @@
 // Waiting for a request, and giving one up.
 module;
+#include <algorithm>
+#include <cstddef>
 #include <source_location>
+#include <utility>
 module belay.api.request;
 import belay.api.boundary;
-import belay.base.fail;
 
 namespace belay::detail {
+namespace {
+
+core::Request* request_of(const Pending* pending) { return static_cast<core::Request*>(pending->get()); }
+bool done(const Pending* pending) { return pending->get() == nullptr || request_of(pending)->done(); }
+
+}  // namespace
 
 bool Pending::ready(Where where) const {
   return core::api_call("Request::ready", where, [&](core::Engine& engine) {
-    const auto* request = static_cast<const core::Request*>(request_);
-    if (request != nullptr && !request->done()) engine.poll_politely();
-    return request == nullptr || request->done();
+    if (!done(this)) engine.poll_politely();
+    return done(this);
   });
 }
 
-Status Pending::wait(Where where) const {
+Status Pending::finish(Where where) {
   return core::api_call("Request::wait", where, [&](core::Engine& engine) {
-    return core::finish(engine, static_cast<core::Request*>(request_));
+    const auto request =
+        core::Ref<core::Request>::adopt(static_cast<core::Request*>(std::exchange(request_, nullptr)));
+    return core::finish(engine, request.get());
   });
 }
 
 void Pending::drop() noexcept {
-  const core::Guard guard(core::runtime().lock);
-  const auto request = core::Ref<core::Request>::adopt(static_cast<core::Request*>(request_));
-  if (request->done()) return;
-  if (core::Engine* engine = core::runtime().engine()) {
-    engine->take_back(*request);
-  } else {
-    request->let_go();  // sessions may have kept the engine, out of use, until the process exits
-  }
+  core::api_cleanup("dropping a request",
+                    [&] { core::take_back(core::Ref<core::Request>::adopt(request_of(this)).get()); });
 }
 
-void refuse_spent_request(Where where) {
-  core::api_call("Request::wait", where, [](core::Engine&) {
-    core::fail(ErrorClass::request, "This request has been waited for or moved from. Start a new operation.");
+std::size_t first_ready(const Pending* const* all, std::size_t count, Where where) {
+  return core::api_call("belay::wait_any", where, [&](core::Engine& engine) {
+    if (count == 0) core::fail(ErrorClass::request, "There are no requests, so none can become ready.");
+    std::size_t first = count;
+    engine.wait_until([&] { return (first = std::find_if(all, all + count, done) - all) < count; });
+    return first;
   });
-  __builtin_unreachable();
 }
 
 }  // namespace belay::detail

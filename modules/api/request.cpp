@@ -1,10 +1,12 @@
 // An operation in flight that owns its buffer, so that nothing else can touch or free it.
 module;
-#include <memory>
-#include <source_location>
+#include <cstddef>
+#include <tuple>
+#include <type_traits>
 #include <utility>
+#include <vector>
 export module belay.api.request;
-export import belay.base.error;
+export import belay.api.handle;
 
 export namespace belay {
 
@@ -20,14 +22,15 @@ struct Received {
   Status status;
 };
 
-namespace detail {
+// What wait_all gives for a Request<void>.
+struct Done {};
 
-using Where = std::source_location;
+namespace detail {
 
 // The owner of one of the engine's requests, or of none if the operation finished at once.
 class Pending {
  public:
-  inline explicit Pending(void* request) : request_(request) {}
+  inline explicit Pending(void* request = nullptr) : request_(request) {}
   inline Pending(Pending&& other) noexcept : request_(std::exchange(other.request_, nullptr)) {}
   inline Pending& operator=(Pending other) noexcept {
     std::swap(request_, other.request_);
@@ -38,54 +41,129 @@ class Pending {
     if (request_ != nullptr) drop();
   }
 
+  [[nodiscard]] inline void* get() const { return request_; }
   [[nodiscard]] bool ready(Where where) const;
-  Status wait(Where where) const;
+  // Leaves it empty.
+  inline Status wait(Where where) { return request_ != nullptr ? finish(where) : Status{}; }
 
  private:
+  Status finish(Where where);
   void drop() noexcept;
 
   void* request_;
 };
 
-[[noreturn]] void refuse_spent_request(Where where);
+std::size_t first_ready(const Pending* const* all, std::size_t count, Where where);
+
+// What an operation works on. It is on the heap, since its request may move.
+template <class T>
+struct State {
+  State() = default;
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  virtual ~State() = default;
+  virtual T take(Status status, Where where) = 0;
+};
 
 }  // namespace detail
 
 // Dropping one is safe: a send is still delivered, and a receive is withdrawn.
 template <class T>
 class [[nodiscard]] Request {
+  using Where = detail::Where;
+
  public:
-  // Whether wait() would return at once.
-  [[nodiscard]] bool ready(detail::Where where = detail::Where::current()) const {
-    if (!value_) detail::refuse_spent_request(where);
-    return pending_.ready(where);
+  // For the library: owns a new `state`, and then calls `start` with it for the operation.
+  template <class Derived, class Start>
+  Request(Derived* state, Start start) : Request(state) {
+    pending_ = start(*state);
   }
+  Request(Request&& other) noexcept
+      : state_(std::exchange(other.state_, nullptr)), pending_(std::move(other.pending_)) {}
+  Request& operator=(Request other) noexcept {
+    std::swap(state_, other.state_);
+    std::swap(pending_, other.pending_);
+    return *this;
+  }
+  ~Request() {
+    pending_ = detail::Pending();  // the engine lets go of the buffer before that is freed
+    delete state_;
+  }
+
+  // Whether wait() would return at once.
+  [[nodiscard]] bool ready(Where where = Where::current()) const { return pending(where).ready(where); }
 
   // Consumes the request, and gives back its buffer.
-  T wait(detail::Where where = detail::Where::current()) && {
-    if (!value_) detail::refuse_spent_request(where);
+  T wait(Where where = Where::current()) && {
+    require_unspent(where);
     Request spent = std::move(*this);
-    const Status status = spent.pending_.wait(where);
-    if (spent.status_ != nullptr) *spent.status_ = status;
-    return std::move(*spent.value_);
+    return spent.state_->take(spent.pending_.wait(where), where);
+  }
+  template <class Never = void>
+  void wait() const& {
+    static_assert(!std::is_void_v<Never>,
+                  "belay: waiting consumes a request. Write std::move(request).wait().");
   }
 
-  // `pending` works on `value`, and a receive's `status` lies within it.
-  Request(std::unique_ptr<T> value, detail::Pending pending, Status* status = nullptr)
-      : value_(std::move(value)), status_(status), pending_(std::move(pending)) {}
-  Request(Request&&) noexcept = default;
-  // The engine lets go of the old buffer before that is freed, here and in the destructor.
-  Request& operator=(Request&& other) noexcept {
-    pending_ = std::move(other.pending_);
-    value_ = std::move(other.value_);
-    status_ = other.status_;
-    return *this;
+  // For the library.
+  [[nodiscard]] const detail::Pending& pending(Where where) const {
+    require_unspent(where);
+    return pending_;
   }
 
  private:
-  std::unique_ptr<T> value_;  // on the heap, since the request may move while the engine uses it
-  Status* status_;
+  explicit Request(detail::State<T>* state) : state_(state) {}
+
+  void require_unspent(Where where) const {
+    if (state_ != nullptr) return;
+    detail::refuse(ErrorClass::request,
+                   "This request has been waited for or moved from. Start a new operation.", where);
+  }
+
+  detail::State<T>* state_;
   detail::Pending pending_;
 };
+
+namespace detail {
+template <class T>
+auto result_of(Request<T>& request, Where where = {}) {
+  if constexpr (std::is_void_v<T>) {
+    std::move(request).wait(where);
+    return Done{};
+  } else {
+    return std::move(request).wait(where);
+  }
+}
+}  // namespace detail
+
+// These consume the requests, and give their results in order. After an error the rest are dropped.
+template <class... T>
+auto wait_all(Request<T>... requests) {
+  return std::tuple<decltype(detail::result_of(requests))...>{detail::result_of(requests)...};
+}
+
+template <class T>
+auto wait_all(std::vector<Request<T>> requests, detail::Where where = detail::Where::current()) {
+  std::vector<decltype(detail::result_of(requests[0]))> results;
+  results.reserve(requests.size());
+  for (Request<T>& request : requests) results.push_back(detail::result_of(request, where));
+  return results;
+}
+
+// These wait until a request is ready, and give the index of the first that is. They consume none.
+template <class... T>
+[[nodiscard]] std::size_t wait_any(const Request<T>&... requests) {
+  const detail::Pending* const all[] = {&requests.pending({})...};
+  return detail::first_ready(all, sizeof...(T), {});
+}
+
+template <class T>
+[[nodiscard]] std::size_t wait_any(const std::vector<Request<T>>& requests,
+                                   detail::Where where = detail::Where::current()) {
+  std::vector<const detail::Pending*> all;
+  all.reserve(requests.size());
+  for (const Request<T>& request : requests) all.push_back(&request.pending(where));
+  return detail::first_ready(all.data(), all.size(), where);
+}
 
 }  // namespace belay

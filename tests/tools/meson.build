@@ -10,8 +10,12 @@ endif
 # Each example and each case of the benchmark checks its own results.
 foreach path, imports : imports_of
   if path.startswith('docs/examples/')
-    example = executable(fs.stem(path), meson.project_source_root() / path, override_options: ['b_lto=false'],
-                         dependencies: [imports, mpi])
+    source = meson.project_source_root() / path
+    in_c = fs.replace_suffix(source, '.c')
+    library = fs.exists(in_c) ? static_library(fs.stem(path), in_c, dependencies: mpi_header,
+                                               override_options: ['b_lto=false']) : []
+    example = executable(fs.stem(path), source, link_with: library, dependencies: [imports, mpi],
+                         override_options: quickly + ['b_lto=false'])
     foreach transport : ['auto', 'fabric']
       test('@0@-@1@'.format(fs.stem(path), transport), mpiexec, suite: 'tools', timeout: 60,
            args: ['-n', '4', '--transport', transport, example])
@@ -28,3 +32,9 @@ benchmark_program = executable('benchmark_cases', benchmark_sources, dependencie
 foreach group : ['threads', 'datatypes', 'matching', 'collectives', 'windows', 'objects']
   test('benchmark-' + group, mpiexec, args: ['-n', '2', benchmark_program, group], suite: 'tools', timeout: 60)
 endforeach
+
+twins_source = 'tools/benchmark/interface/twins.cpp'
+twins = executable('twins', meson.project_source_root() / twins_source, override_options: quickly + ['b_lto=false'],
+                   objects: benchmark_program.extract_objects(benchmark_sources[1]),
+                   dependencies: [imports_of[twins_source], mpi])
+test('benchmark-twins', mpiexec, args: ['-n', '2', twins, '1'], suite: 'tools', timeout: 60)

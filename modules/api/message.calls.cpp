@@ -1,0 +1,98 @@
+// Sending and receiving.
+module;
+#include <optional>
+#include <source_location>
+#include <utility>
+module belay.api.message;
+import belay.api.books;
+import belay.message.joined;
+
+namespace belay::detail {
+namespace {
+
+static_assert(any_source == core::any_source && any_tag == core::any_tag && nobody == core::proc_null);
+
+core::Address address(const core::Communicator& comm, int rank, int tag, bool wildcards) {
+  const bool member = rank >= 0 && rank < comm.size();
+  if (!member && rank != nobody && !(wildcards && rank == any_source)) [[unlikely]]
+    core::reject_rank(comm, rank);
+  if (tag < 0 && !(wildcards && tag == any_tag)) [[unlikely]]
+    core::fail(ErrorClass::tag, "The tag is {}. Use one that is not negative.", tag);
+  return {rank, tag};
+}
+
+core::Ref<core::Request> send_on(core::Engine& engine, Handle handle, const View& view, To to) {
+  const auto& comm = core::object_at<core::Communicator>(handle);
+  return engine.send(comm, core::data_of(view), address(comm, to.to, to.tag, false));
+}
+
+// A receive that fails unless it fills its buffer.
+class Filling final : public core::Joined {
+ public:
+  Filling(core::Engine& engine, core::Ref<core::Request> receive, core::Bytes size)
+      : Joined(engine, nullptr), size_(size) {
+    add(std::move(receive));
+    seal();
+  }
+
+ private:
+  void conclude() noexcept override {
+    if (status_.bytes == size_ || status_.source == nobody) return;
+    set_error(Error(ErrorClass::type,
+                    core::text("The message has {} bytes, but its Buffer has {}. Lend a slice of it.",
+                               status_.bytes, size_)));
+  }
+
+  core::Bytes size_;
+};
+
+core::Ref<core::Request> receive_on(core::Engine& engine, Handle handle, const Destination& destination,
+                                    From from) {
+  const auto& comm = core::object_at<core::Communicator>(handle);
+  const core::Address source = address(comm, from.from, from.tag, true);
+  if (!destination.resizable) {
+    // A sender can write straight into registered memory only if the engine is given it beforehand.
+    const View view = destination.fit(destination.object, 0);
+    if (engine.heap().holder_of(view.base)) {
+      const core::Data data = core::data_of(view);
+      return core::make<Filling>(engine, engine.receive(comm, data, source), data.bytes());
+    }
+  }
+  return engine.receive(comm, core::landing_for(destination), source);
+}
+
+}  // namespace
+
+void send(Handle comm, const View& view, To to, Where where) {
+  core::api_call("Comm::send", where,
+                 [&](core::Engine& engine) { core::finish(engine, send_on(engine, comm, view, to).get()); });
+}
+
+Status receive(Handle comm, const Destination& destination, From from, Where where) {
+  return core::api_call("Comm::recv", where, [&](core::Engine& engine) {
+    return core::finish(engine, receive_on(engine, comm, destination, from).get());
+  });
+}
+
+Pending start_send(Handle comm, const View& view, To to, Where where, LedgerId ledger) {
+  return core::api_call("Comm::isend", where, [&](core::Engine& engine) {
+    return core::launch([&] { return send_on(engine, comm, view, to); }, where, ledger);
+  });
+}
+
+Pending start_receive(Handle comm, const Destination& destination, From from, Where where, LedgerId ledger) {
+  return core::api_call("Comm::irecv", where, [&](core::Engine& engine) {
+    return core::launch([&] { return receive_on(engine, comm, destination, from); }, where, ledger);
+  });
+}
+
+std::optional<Status> probe(Handle handle, From from, Where where) {
+  return core::api_call("Comm::probe", where, [&](core::Engine& engine) -> std::optional<Status> {
+    const auto& comm = core::object_at<core::Communicator>(handle);
+    engine.poll_politely();
+    const std::optional<core::Status> found = engine.probe(comm, address(comm, from.from, from.tag, true));
+    return found ? std::optional(Status{found->source, found->tag}) : std::nullopt;
+  });
+}
+
+}  // namespace belay::detail
