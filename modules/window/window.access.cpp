@@ -103,7 +103,8 @@ void Window::check_match(const Data& from, const Data& to) const {
 
 void Window::check_update(const Update& update, const Data& target) const {
   if (update.expected != nullptr) check_comparable(*target.type);
-  update.reduction->check_accumulate(*target.type);
+  // Any operation will do for no elements: mpi4py adds up 0 x MPI_BYTE to see whether the call exists.
+  if (target.count > 0) update.reduction->check_accumulate(*target.type);
   if (update.fetches()) check_match(target, update.result);
   if (!update.changes()) return;
   check_match(update.operand, target);
