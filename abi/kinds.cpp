@@ -213,8 +213,8 @@ struct data {
     return {name, buffer, count, {handle_of(type)}};
   }
   // Out of line, the arguments and the result would all travel through memory.
-  [[gnu::always_inline]] static core::Data in(const char* name, const void* buffer, core::Count count,
-                                              const void* type) {
+  [[clang::always_inline]] static core::Data in(const char* name, const void* buffer, core::Count count,
+                                                const void* type) {
     return checked_data(name, buffer, count, datatype::in(name, type));
   }
 };

@@ -19,9 +19,9 @@ namespace belay::core {
 constexpr std::size_t shortest_looped = 2 * kib;
 constexpr std::size_t longest_looped = 8 * mib;
 
-using Line [[gnu::vector_size(cache_line), gnu::aligned(1), gnu::may_alias]] = char;
-
 BELAY_FOR_EACH_VECTOR_WIDTH static void copy_lines(std::byte* to, const std::byte* from, std::size_t size) {
+  // GCC 16 crashes if a module has this alias at namespace scope.
+  using Line [[gnu::vector_size(cache_line), gnu::aligned(1), gnu::may_alias]] = char;
   const auto copy_line = [=](std::size_t offset) __attribute__((always_inline)) {
     *reinterpret_cast<Line*>(to + offset) = *reinterpret_cast<const Line*>(from + offset);
   };
