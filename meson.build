@@ -21,7 +21,8 @@ fs = import('fs')
 fmt = dependency('fmt', include_type: 'system')
 range_v3 = dependency('range-v3', include_type: 'system')
 hwloc = dependency('hwloc', version: '>=2.1', include_type: 'system')
-# Only its headers are built in: the library itself is loaded when a job first needs it.
+# Only their headers are built in: the libraries themselves are loaded when a job first needs them.
+pmix = dependency('pmix', include_type: 'system').partial_dependency(compile_args: true, includes: true)
 libfabric = dependency('libfabric', version: '>=1.17').partial_dependency(compile_args: true, includes: true)
 unit_dependencies = [fmt, range_v3, hwloc, libfabric]
 
@@ -64,7 +65,8 @@ foreach line : scan.stdout().strip().split('\n')
     export_args = import_args
   endif
   unit = static_library(path.underscorify(), path, pic: true, cpp_args: module == '' ? [] : export_args,
-                        dependencies: [unit_dependencies, imports, path.startswith('abi/') ? mpi_header : []])
+                        dependencies: [unit_dependencies, imports, path.startswith('modules/job/') ? pmix : [],
+                                       path.startswith('abi/') ? mpi_header : []])
   if module != ''
     stamp = custom_target(output: module + '.stamp.h', input: unit, command: ['touch', '@OUTPUT@'])
     # The path is relative, or Ninja would not know the file in the compiler's dependency list for the stamp.

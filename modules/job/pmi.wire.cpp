@@ -42,6 +42,14 @@ int number_in_environment(const char* variable) {
   return to_number(value == nullptr ? "" : value, variable);
 }
 
+// A program that this rank runs is no part of the job, so it must not find the variable.
+int take_socket() {
+  if (std::getenv("PMI_FD") == nullptr) return -1;
+  const int socket = number_in_environment("PMI_FD");
+  ::unsetenv("PMI_FD");
+  return socket;
+}
+
 // The socket stays open for the life of the process, since a session may join the job again.
 class Wire {
  public:
@@ -140,11 +148,12 @@ class PmiJob final : public Job {
 }  // namespace
 
 std::unique_ptr<Job> join_pmi_job() {
-  if (std::getenv("PMI_FD") == nullptr) return nullptr;
+  static const int socket = take_socket();
+  if (socket < 0) return nullptr;
   const int rank = number_in_environment("PMI_RANK");
   const int size = number_in_environment("PMI_SIZE");
   if (rank < 0 || rank >= size) fail(ErrorClass::other, "The launcher made this rank {} of {}.", rank, size);
-  Wire wire(number_in_environment("PMI_FD"));
+  Wire wire(socket);
   wire.ask("cmd=init pmi_version=1 pmi_subversion=1");
   const int application = to_number(field(wire.ask("cmd=get_appnum"), "appnum"), "the application's number");
   const int universe = to_number(field(wire.ask("cmd=get_universe_size"), "size"), "the universe's size");

@@ -74,6 +74,7 @@ bool Receive::let_go() {
 }
 
 std::string Receive::describe() const {
+  if (call_ != 0) return text("rank {} to do its part on {}", envelope.source, context()->describe());
   return text("a message from {} with {} on {}",
               envelope.source == any_source ? "any rank" : text("rank {}", envelope.source),
               envelope.tag == any_tag ? "any tag" : text("tag {}", envelope.tag), context()->describe());

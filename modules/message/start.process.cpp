@@ -4,8 +4,7 @@ module;
 #include <utility>
 #include <vector>
 module belay.message.start;
-import belay.job.alone;
-import belay.job.pmi;
+import belay.job.join;
 import belay.memory.heap;
 import belay.transport.fabric.packets;
 import belay.transport.shm.shared_memory;
@@ -13,8 +12,7 @@ import belay.transport.shm.shared_memory;
 namespace belay::core {
 
 std::unique_ptr<Engine> start_engine(Lock& lock) {
-  Engine::Parts parts{.settings = Settings::from_environment(), .job = join_pmi_job()};
-  if (!parts.job) parts.job = std::make_unique<Alone>();
+  Engine::Parts parts{.settings = Settings::from_environment(), .job = join_job()};
   Job& job = *parts.job;
 
   const auto host = std::make_shared<Host>(job, shared_memory_size);

@@ -38,3 +38,4 @@ twins = executable('twins', meson.project_source_root() / twins_source, override
                    objects: benchmark_program.extract_objects(benchmark_sources[1]),
                    dependencies: [imports_of[twins_source], mpi])
 test('benchmark-twins', mpiexec, args: ['-n', '2', twins, '1'], suite: 'tools', timeout: 60)
+test('hosts', find_program('hosts.sh'), suite: 'tools', timeout: 210, args: [mpiexec, ranks])

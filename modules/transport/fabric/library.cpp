@@ -1,6 +1,5 @@
 // libfabric itself, loaded when a job first needs it, and the owners of its objects.
 module;
-#include <dlfcn.h>
 #include <rdma/fabric.h>
 #include <array>
 #include <csignal>
@@ -8,6 +7,7 @@ module;
 #include <string_view>
 export module belay.transport.fabric.library;
 import belay.base.fail;
+import belay.base.library;
 
 namespace belay::core {
 
@@ -38,25 +38,14 @@ export struct Libfabric {
   const char* (*strerror)(int);
 };
 
-template <class Function>
-void find_symbol(void* library, Function& function, const char* name) {
-  function = reinterpret_cast<Function>(::dlsym(library, name));
-  if (function == nullptr) fail(ErrorClass::other, "The installed libfabric has no {}.", name);
-}
-
 Libfabric load_libfabric() {
-  void* library = ::dlopen("libfabric.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
-    fail(ErrorClass::other,
-         "This job needs libfabric, which could not be loaded: {}.\nInstall it (libfabric1 on Debian).",
-         static_cast<const char*>(::dlerror()));
-  }
+  const Library library("libfabric.so.1", "libfabric1");
   Libfabric functions{};
-  find_symbol(library, functions.getinfo, "fi_getinfo");
-  find_symbol(library, functions.dupinfo, "fi_dupinfo");
-  find_symbol(library, functions.freeinfo, "fi_freeinfo");
-  find_symbol(library, functions.fabric, "fi_fabric");
-  find_symbol(library, functions.strerror, "fi_strerror");
+  library.find(functions.getinfo, "fi_getinfo");
+  library.find(functions.dupinfo, "fi_dupinfo");
+  library.find(functions.freeinfo, "fi_freeinfo");
+  library.find(functions.fabric, "fi_fabric");
+  library.find(functions.strerror, "fi_strerror");
   return functions;
 }
 
