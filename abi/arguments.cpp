@@ -215,8 +215,10 @@ struct UncheckedData {
 
   [[nodiscard]] bool in_place() const { return buffer == MPI_IN_PLACE; }
   // An empty message needs no datatype.
-  [[nodiscard]] core::Data checked() const {
-    return checked_data(name, buffer, count, type.is_null() && count == 0 ? core::byte_type() : type.get());
+  [[nodiscard, gnu::always_inline]] core::Data checked() const {
+    return checked_data(
+        name, buffer, count,
+        count == 0 && type.is_null() ? core::byte_type() : registry().get<core::Datatype>(type.handle));
   }
 };
 

@@ -215,7 +215,7 @@ struct data {
   // Out of line, the arguments and the result would all travel through memory.
   [[clang::always_inline]] static core::Data in(const char* name, const void* buffer, core::Count count,
                                                 const void* type) {
-    return checked_data(name, buffer, count, datatype::in(name, type));
+    return unchecked(name, buffer, count, type).checked();
   }
 };
 using room = data;

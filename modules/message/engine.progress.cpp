@@ -69,6 +69,11 @@ struct Engine::State final : Sink {
   // The provider must let go of the transfers before they end.
   ~State() {
     if (Endpoint* fabric = parts.heap->fabric()) fabric->stop();
+    // Work that was abandoned half done owns itself, and can never run again. It stays reachable, so that
+    // it is not in the leak report of a user's program.
+    static auto* const abandoned = new Continuation::Queue;
+    receiver.cancel_posted();
+    while (Continuation* work = ready.pop()) abandoned->push(*work);
   }
 
   bool deliver(Process from, const Header& header, std::span<const std::byte> payload) override {

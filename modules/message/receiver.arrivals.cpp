@@ -50,8 +50,11 @@ bool Arrival::count(Bytes size) {
   return received == expected;
 }
 
-Receiver::~Receiver() {
+void Receiver::cancel_posted() {
   while (Posted* receive = posted_.oldest()) static_cast<Receive*>(receive)->cancel();
+}
+
+Receiver::~Receiver() {
   while (Unexpected* message = unexpected_.find_if([](const Unexpected&) { return true; }))
     withdraw(*message);
 }

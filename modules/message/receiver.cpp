@@ -79,6 +79,8 @@ export class Receiver {
   [[nodiscard]] std::size_t posted() const { return posted_.size(); }
   [[nodiscard]] std::size_t unexpected() const { return unexpected_.size(); }
 
+  void cancel_posted();
+
   const Message* probe(Envelope pattern) { return static_cast<Arrival*>(unexpected_.find(pattern)); }
   // A few words on the oldest message that no receive has taken, if there is one.
   [[nodiscard]] std::string describe_unmatched(const Context* context) const;

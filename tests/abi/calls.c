@@ -37,7 +37,8 @@ static Word argument(const char* word, int place) {
   return strtol(word, NULL, 0);
 }
 
-int main(void) {
+// Every procedure is called through one type of pointer.
+__attribute__((no_sanitize("function"))) int main(void) {
   char line[512];
   MPI_Init(NULL, NULL);
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
@@ -57,6 +58,7 @@ int main(void) {
     fflush(stdout);
   }
   MPI_File_close(&file);
+  MPI_Win_free(&window);
   MPI_Session_finalize(&session);
   MPI_Finalize();
   return 0;

@@ -79,6 +79,13 @@ MPI_Group group_of(int rank) {
   return one;
 }
 
+// AddressSanitizer holds on to freed memory, and looks for leaks itself.
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+constexpr bool quarantining = true;
+#else
+constexpr bool quarantining = false;
+#endif
+
 long resident_pages() {
   long size = 0, resident = 0;
   std::ifstream("/proc/self/statm") >> size >> resident;
@@ -379,6 +386,6 @@ TEST_CASE("creating and freeing leaves memory and descriptors flat") {
   cycle(5);
   const long pages = resident_pages(), open = descriptors();
   cycle(size_of() > 2 ? 5 : 100);
-  CHECK(resident_pages() - pages < 600);  // rings fill as they are used
-  CHECK(descriptors() <= open + 1);       // the first sleep opens one
+  if (!quarantining) CHECK(resident_pages() - pages < 600);  // rings fill as they are used
+  CHECK(descriptors() <= open + 1);                          // the first sleep opens one
 }

@@ -37,6 +37,7 @@ struct Endpoint::State {
   State(Job& job, const Settings& settings, bool one_host)
       : job(job), addresses(job.place().size, FI_ADDR_NOTAVAIL) {
     const SignalKeeper signals;
+    const LeakExcuse excuse;
     info = choose_provider(settings, one_host);
     info->ep_attr->max_msg_size =
         std::min<std::size_t>(info->ep_attr->max_msg_size, settings.largest_transfer);
@@ -222,12 +223,14 @@ void* Endpoint::context_of(Operation& operation, Process peer) {
 }
 
 bool Endpoint::inject(Process to, std::span<const std::byte> bytes) {
+  const LeakExcuse excuse;
   return state_->started(
       fi_inject(state_->endpoint.get(), bytes.data(), bytes.size(), state_->address_of(to)), to);
 }
 
 bool Endpoint::send(Process to, std::span<const std::byte> bytes, const Region* region,
                     Operation& operation) {
+  const LeakExcuse excuse;
   return state_->started(
       fi_send(state_->endpoint.get(), bytes.data(), bytes.size(), state_->descriptor_of(bytes, region),
               state_->address_of(to), context_of(operation, to)),
@@ -262,6 +265,7 @@ bool Endpoint::put(Process to, std::span<const std::byte> bytes, const Region* r
                            .rma_iov = &there,
                            .rma_iov_count = 1,
                            .context = context_of(operation, to)};
+  const LeakExcuse excuse;
   const ssize_t result = fi_writemsg(state_->endpoint.get(), &message, FI_COMPLETION | FI_DELIVERY_COMPLETE);
   return state_->started(result, to, state_->counts.writes);
 }
@@ -276,6 +280,7 @@ bool Endpoint::get(Process from, std::span<std::byte> room, const Region* region
 
 bool Endpoint::update(Process at, const Atomic& atomic, const Region* region, Location target,
                       Operation& operation) {
+  const LeakExcuse excuse;
   fid_ep* endpoint = state_->endpoint.get();
   const auto size = static_cast<std::size_t>(atomic.count * predefined_type(atomic.type).size());
   void* descriptor = state_->descriptor_of({atomic.result, size}, region);
@@ -292,6 +297,7 @@ bool Endpoint::update(Process at, const Atomic& atomic, const Region* region, Lo
 }
 
 bool Endpoint::poll() {
+  const LeakExcuse excuse;
   std::array<fi_cq_data_entry, 16> entries;
   const ssize_t count = fi_cq_read(state_->completions.get(), entries.data(), entries.size());
   if (count == -FI_EAGAIN) return false;

@@ -9,6 +9,10 @@ export module belay.transport.fabric.library;
 import belay.base.fail;
 import belay.base.library;
 
+// LeakSanitizer's, if the program has it.
+extern "C" [[gnu::weak]] void __lsan_disable();
+extern "C" [[gnu::weak]] void __lsan_enable();
+
 namespace belay::core {
 
 // libfabric, its providers and the libraries that they link take over signals such as SIGSEGV as they
@@ -27,6 +31,20 @@ export class SignalKeeper {
  private:
   static constexpr int standard_signals = 32;
   std::array<struct sigaction, standard_signals> actions_{};
+};
+
+// Some providers lose a few small blocks for each endpoint and connection. While this lives, what they
+// allocate is kept out of the leak report of a user's program.
+export class LeakExcuse {
+ public:
+  LeakExcuse() {
+    if (__lsan_disable != nullptr) __lsan_disable();
+  }
+  LeakExcuse(const LeakExcuse&) = delete;
+  LeakExcuse& operator=(const LeakExcuse&) = delete;
+  ~LeakExcuse() {
+    if (__lsan_enable != nullptr) __lsan_enable();
+  }
 };
 
 // These are all the functions that it exports. The rest are reached through its objects.
