@@ -4,6 +4,7 @@ module;
 module belay.api.handle;
 import belay.api.boundary;
 import belay.comm.attributes;
+import belay.file.file;
 import belay.window.window;
 
 namespace belay::detail {
@@ -26,6 +27,7 @@ void Owner::drop() noexcept {
       window->abandon();
     } else if (registry.find<core::Group>(handle) == nullptr &&
                registry.find<core::Datatype>(handle) == nullptr &&
+               registry.find<core::File>(handle) == nullptr &&
                registry.find<core::Block>(handle) == nullptr) {
       return;
     }

@@ -125,6 +125,8 @@ struct stat status_of(const Descriptor& descriptor, std::string_view name) {
 
 Disk::Disk(std::string name, int flags, int permissions)
     : name_(std::move(name)), new_name_((flags & O_CREAT) != 0) {
+  if (name_.find('\0') != std::string::npos)
+    fail(ErrorClass::bad_file, "The file name has a null character in it. Check the path.");
   const Bytes opened = patiently([&] { return ::open(name_.c_str(), flags | O_CLOEXEC, permissions); });
   descriptor_ = Descriptor(static_cast<int>(succeeded(opened, "open", name_)));
   if (S_ISDIR(status_of(descriptor_, name_).st_mode)) succeeded(-EISDIR, "open", name_);

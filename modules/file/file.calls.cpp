@@ -53,8 +53,7 @@ HasErrhandler& null_file() {
   return *holder;
 }
 
-template <class Step>
-void File::on_all(Step step, std::int64_t common, std::string_view what) {
+void File::on_all(const Step& step, std::int64_t common, std::string_view what) {
   engine_.wait(*turn_);
   Verdict verdict;
   verdict.attempt(step);
@@ -63,8 +62,7 @@ void File::on_all(Step step, std::int64_t common, std::string_view what) {
 }
 
 // Rank 0 takes the step once all have arrived, so it overtakes nobody's earlier call.
-template <class Step>
-void File::on_first(Step step, std::int64_t common, std::string_view what) {
+void File::on_first(const Step& step, std::int64_t common, std::string_view what) {
   on_all([] {}, common, what);
   on_all([&] {
     if (rank() == 0) step();
@@ -232,7 +230,7 @@ Count File::claim_in_rank_order(Transfer transfer, const Data& data) {
 }
 
 Status File::access(Transfer transfer, Start start, const Data& data) {
-  Access access(transfer, *view_, claim(transfer, start, data), data);
+  Access access(transfer, view_for(start), claim(transfer, start, data), data);
   return {.bytes = access.finish(access.run_alone(*disk_, atomic_))};
 }
 

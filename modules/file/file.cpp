@@ -2,6 +2,7 @@
 // counts and datatypes of their buffers. A collective call that fails on one rank fails on all.
 module;
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,8 +25,9 @@ inline constexpr Bytes current_displacement = -1;
 
 // Where an access starts.
 struct Start {
-  enum Pointer { none, own, shared } pointer;
-  Count offset = 0;  // in etypes, if it uses no pointer
+  enum Pointer { none, own, shared } pointer = none;
+  Count offset = 0;            // in etypes, if it uses no pointer
+  const View* view = nullptr;  // then this may stand in for the file's own
 };
 
 // The handler of MPI_FILE_NULL, which new files inherit.
@@ -53,7 +55,12 @@ class File final : public Context, public HasErrhandler {
   [[nodiscard]] Ref<Info> hints() const { return hints_.in_use(name_); }
   void take_hints(const Info& given);
 
-  // These are collective.
+  // Runs `step` after the collective accesses in flight, and raises any rank's error on all of them.
+  // They must agree on `common`, which `what` names.
+  using Step = std::function<void()>;
+  void on_all(const Step& step, std::int64_t common = 0, std::string_view what = {});
+
+  // These are collective too.
   void set_view(Bytes displacement, const Datatype& etype, const Datatype& filetype,
                 std::string_view representation);
   void set_atomic(bool atomic);
@@ -85,14 +92,12 @@ class File final : public Context, public HasErrhandler {
     Status status;
   };
 
-  // Runs `step` after the collective accesses in flight, and raises any rank's error on all of them.
-  // They must agree on `common`, which `what` names.
-  template <class Step>
-  void on_all(Step step, std::int64_t common = 0, std::string_view what = {});
-  template <class Step>
-  void on_first(Step step, std::int64_t common, std::string_view what);
+  void on_first(const Step& step, std::int64_t common, std::string_view what);
   void change_size(Bytes size, void (Disk::*change)(Bytes));
 
+  [[nodiscard]] const View& view_for(Start start) const {
+    return start.view != nullptr ? *start.view : *view_;
+  }
   void require_allowed(Transfer transfer) const;
   void require_random_access() const;
   // Checks an access, moves its pointer, and gives the etype at which it starts.

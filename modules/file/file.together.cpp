@@ -108,7 +108,7 @@ class File::Together final : public Request, Continuation {
     own = {.alone = true, .section = file.hints_.section, .aggregators = file.hints_.aggregators};
     verdict_.attempt([&] {
       file.require_no_split();
-      const View& view = file.view();
+      const View& view = file.view_for(start);
       const Count first = start.pointer == Start::shared ? start.offset : file.claim(transfer, start, data);
       const Range positions = access_.emplace(transfer, view, first, data).positions;
       own.alone = file.atomic_ || !file.hints_.merging || (!positions.empty() && !view.ascending(positions));

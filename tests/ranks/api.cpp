@@ -1,4 +1,5 @@
 // `import belay;`, inside a job that MPI_Init has started.
+#include <unistd.h>
 #include <algorithm>
 #include <array>
 #include <climits>
@@ -490,4 +491,35 @@ WORLD_CASE("one rank unwinds through its owners without waiting", unwinding) {
   };
   CHECK_THROWS_AS(fall(), std::runtime_error);
   if (next(world) != 0) world.send(0, {.to = next(world)});
+}
+
+WORLD_CASE("a file holds a distributed array, and dropping it waits for nobody", files) {
+  const std::size_t rank = world.rank(), ranks = world.size();
+  const std::string path = "api-" + std::to_string(world.allreduce(getpid(), belay::max));
+  const belay::Part part{.whole = {50, ranks}, .start = {0, rank}, .size = {50, 1}, .offset = 8};
+  std::vector<int> column(50), back(50), all(50 * ranks);
+  for (int row = 0; row < 50; ++row) column[row] = row * world.size() + world.rank();
+  CHECK(error_of([&] { belay::File::open(world, path); }) == ErrorClass::no_such_file);
+  auto file = belay::File::create(world, path);
+  if (rank == 0) file.write_at(2.5, 0);
+  file.write(column, part);
+  CHECK(error_of([&] { file.write(std::vector<int>(rank == 0 ? 49 : 50), part); }) == ErrorClass::count);
+  std::move(file).close();
+
+  file = belay::File::open(world, path);
+  double header = 0;
+  file.read_at(header, 0);
+  file.read_at(all, 8);
+  file.read(back, part);
+  CHECK((header == 2.5 && back == column && all == counting(0, 50 * world.size())));
+  CHECK(error_of([&] { file.read(back, {part.whole, part.start, part.size, 12}); }) == ErrorClass::io);
+  CHECK(error_of([&] { file.write(column, part); }) == ErrorClass::read_only);
+
+  file = belay::File::update(world, path);
+  file.write(Particle{1, 2, world.rank()}, {{ranks}, {rank}, {1}, file.size()});
+  file.sync();
+  CHECK(file.size() == 8 + (50 * sizeof(int) + 2 * sizeof(double) + sizeof(int)) * ranks);
+  if (rank == 0) OK(MPI_File_delete(path.c_str(), MPI_INFO_NULL));
+  if (rank == 0) const belay::File dropped = std::move(file);
+  world.barrier();
 }

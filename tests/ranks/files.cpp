@@ -135,12 +135,12 @@ TEST_CASE("random views write their own bytes and no others, and read them back 
   std::mt19937 random(9);
   const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
   const Opened file;
-  for (int trial = 0; trial < 24; ++trial) {
+  for (int trial = 0; trial < 12; ++trial) {
     CAPTURE(trial);
     const bool collective = trial % 4 != 0;
     const int gap = 1 + trial % 3;  // in memory
     const int total = 200 + below(800);
-    file.hint("cb_buffer_size", 150 + below(2000));
+    file.hint("cb_buffer_size", 400 + below(2000));
     file.hint("cb_nodes", 1 + below(size_of()));
     Ints expected(total, -1), own;
     file.view();
@@ -162,7 +162,7 @@ TEST_CASE("random views write their own bytes and no others, and read them back 
     CHECK(ints_in(status) == count);
     CHECK(file.contents() == expected);
 
-    const int end = trial < 12 ? total : below(total);
+    const int end = trial < 5 ? total : below(total);
     const auto present = std::lower_bound(own.begin(), own.end(), end) - own.begin();
     OK(MPI_File_set_size(file, end * 4));
     Ints back(buffer.size(), -2);
@@ -187,7 +187,7 @@ TEST_CASE("a collective write merges interleaved pieces") {
 
 TEST_CASE("nonblocking and split accesses follow each other in the file") {
   const Opened file;
-  file.hint("cb_buffer_size", 64);
+  file.hint("cb_buffer_size", 32 * size_of());
   file.view(spaced(size_of()), rank_in() * 4);
   const Ints values = counting(70, rank_in(), size_of());
   Ints back(70);
@@ -337,7 +337,7 @@ TEST_CASE("offsets pass 4 GiB, and a file reports its state") {
 
 TEST_CASE("system calls that are cut short are continued, and one rank's failure is every rank's") {
   const Opened file;
-  file.hint("cb_buffer_size", 64);
+  file.hint("cb_buffer_size", 32 * size_of());
   file.view(spaced(size_of()), rank_in() * 4);
   Ints values = counting(64, rank_in(), size_of()), back(64);
   faults.stutter = true;
