@@ -3,6 +3,7 @@
 #include <climits>
 #include <cstdint>
 #include <numeric>
+#include <random>
 #include <string>
 #include <vector>
 #include "ranks.hpp"
@@ -316,4 +317,28 @@ TEST_CASE("a reduction completes after its operation and datatype are freed") {
   OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
   CHECK(digits == Ints(2, std::stoi(std::string("123456789", size_of(few)))));
   OK(MPI_Comm_free(&few));
+}
+
+// Shared memory passes its buffers to and fro, and must fall back on its ring when one side has them all.
+TEST_CASE("scattered and plain messages arrive whole, whichever way the traffic leans") {
+  const int partner = (rank_in() ^ 1) < size_of() ? rank_in() ^ 1 : rank_in();
+  std::minstd_rand random(7);  // partners draw the same numbers
+  const auto any_count = [&] { return static_cast<int>(random() % (std::size_t{2} << random() % 18)); };
+  for (int round = 0; round < 60; ++round) {
+    const std::array counts{any_count(), any_count()};
+    const int sent = counts[rank_in() > partner ? 1 : 0];
+    const int expected = counts[rank_in() < partner ? 1 : 0];
+    const int stride = 1 + round % 2;
+    Ints out(2 * static_cast<std::size_t>(sent) + 1);
+    std::iota(out.begin(), out.end(), round + rank_in());
+    Ints in(expected, -1);
+    MPI_Datatype scattered = every_second_int(sent);
+    OK(MPI_Sendrecv(out.data(), stride == 1 ? sent : 1, stride == 1 ? MPI_INT : scattered, partner, 0,
+                    in.data(), expected, MPI_INT, partner, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+    OK(MPI_Type_free(&scattered));
+    int wrong = 0;
+    for (int index = 0; index < expected; ++index)
+      wrong += in[index] != round + partner + stride * index ? 1 : 0;
+    CHECK(wrong == 0);
+  }
 }

@@ -120,8 +120,8 @@ class Trial {
   void carry_out(Collective call, Buffer& receive) {
     call.tuning = &tuning_;
     if (form_ == 0) return run_collective(engine_, context_, call);
-    const Ref<Request> request =
-        (form_ == 1 ? start_collective : persistent_collective)(engine_, context_, call);
+    const Ref<Request> request = form_ == 1 ? start_collective(engine_, context_, call)
+                                            : persistent_collective(engine_, context_, call);
     for (auto& array : arrays_) std::ranges::fill(array, -1);
     borrowed_.clear();
     type_lists_.clear();
