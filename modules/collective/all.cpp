@@ -6,6 +6,7 @@ module;
 export module belay.collective.all;
 export import belay.collective.team;
 import belay.collective.direct;
+import belay.collective.rooted;
 import belay.collective.scratch;
 
 namespace belay::core {
@@ -126,9 +127,16 @@ Task barrier_in_rounds(Team team) {
   }
 }
 
+Task barrier_through_root(Team team) {
+  const Data nothing = raw_bytes(nullptr, 0);
+  co_await gather(team, nothing, nothing, 0);
+  co_await broadcast(team, nothing, 0);
+}
+
 }  // namespace
 
 export Task barrier(const Team& team) {
+  if (team.tuning().meets_at_root(team.size)) return barrier_through_root(team);
   return team.size <= 1 << team.tuning().tree_bits ? barrier_round(team, 1) : barrier_in_rounds(team);
 }
 

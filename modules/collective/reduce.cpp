@@ -90,6 +90,11 @@ Task allreduce_directly(Team team, Data mine, Data out) {
   for (Rank rank = team.size - 2; rank >= 0; --rank) combine(team, operands[rank], out);
 }
 
+Task allreduce_through_root(Team team, Data mine, Data out) {
+  co_await reduce_up_tree(team, mine, out, 0);
+  co_await broadcast(team, out, 0);
+}
+
 // A butterfly has a power of two of members. To get there, the first ranks act in pairs, each as its odd
 // rank.
 struct Butterfly {
@@ -170,6 +175,8 @@ export Task reduce(const Team& team, const Data& mine, const Data& out, Rank roo
 
 export Task allreduce(const Team& team, const Data& mine, const Data& out) {
   const Tuning& tuning = team.tuning();
+  if (tuning.meets_at_root(team.size) && mine.bytes() < tuning.long_message)
+    return allreduce_through_root(team, mine, out);
   if (team.size > 2 && team.size <= tuning.direct_ranks && mine.bytes() <= tuning.forwarded_block) {
     return allreduce_directly(team, mine, out);
   }

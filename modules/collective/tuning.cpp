@@ -29,6 +29,10 @@ struct Tuning {
   Bytes exchanged_segment = segment;
   // Ranks share cores, so an algorithm with a round for each rank is never the best.
   bool few_rounds = false;
+
+  // Ranks that share cores pay for every message in turn, so past a few of them 2p messages to a root
+  // and back beat one round of p^2.
+  [[nodiscard]] constexpr bool meets_at_root(int ranks) const { return few_rounds && ranks > 4; }
 };
 
 inline constexpr Tuning usual_tuning;
