@@ -23,7 +23,10 @@ template <class CHandle>
 CHandle handle(int integer) {
   const auto same = static_cast<std::uintptr_t>(integer);
   if (same < predefined_handles) return reinterpret_cast<CHandle>(same);
-  return reinterpret_cast<CHandle>(PMPI_Comm_fromint(integer));
+  void* known = conversion_of(integer).handle_for(integer);
+  if (known == nullptr) [[unlikely]]
+    known = PMPI_Comm_fromint(integer);
+  return static_cast<CHandle>(known);
 }
 
 inline int integer_of(void* c_handle) {
@@ -65,14 +68,14 @@ enum class Use : std::uint8_t { in, out, inout };
 template <class CHandle>
 class HandleArray {
  public:
-  [[gnu::noinline]] HandleArray(Use use, int* array, std::int64_t size)
+  HandleArray(Use use, int* array, std::int64_t size)
       : array_(use == Use::in ? nullptr : array), size_(size), values_(2 * size) {
     CHandle* values = values_.data();
     for (std::int64_t at = 0; at < size; ++at) {
       values[at] = values[size + at] = use == Use::out ? nullptr : handle<CHandle>(array[at]);
     }
   }
-  [[gnu::noinline]] ~HandleArray() {
+  ~HandleArray() {
     const CHandle* values = values_.data();
     for (std::int64_t at = 0; array_ != nullptr && at < size_; ++at) {
       if (values[at] != values[size_ + at]) array_[at] = integer_of(values[at]);
@@ -180,8 +183,7 @@ class Detached {
 // A buffer, count and datatype. Those of a section become one element of a datatype made for the call.
 class Described {
  public:
-  [[gnu::noinline]] Described(const char* name, const Descriptor& array, MPI_Count given_count,
-                              int given_type)
+  Described(const char* name, const Descriptor& array, MPI_Count given_count, int given_type)
       : address(address_of(array.base)), count(given_count), type(handle<MPI_Datatype>(given_type)) {
     if (array.contiguous() || (made_ = section_type(name, array, count, type)) == nullptr) return;
     count = 1;
@@ -205,7 +207,7 @@ class Staging {
   ~Staging() {
     if (copies_ != nullptr) write_back(copies_, nullptr);
   }
-  [[gnu::noinline]] void* operator()(const Descriptor& array) {
+  void* operator()(const Descriptor& array) {
     return array.contiguous() ? address_of(array.base) : stage(copies_, array);
   }
   void follow(MPI_Request* request) {

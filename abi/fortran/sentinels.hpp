@@ -2,6 +2,9 @@
 // common block, since it can declare nothing else that is global.
 #pragma once
 #include <mpi.h>
+#include <array>
+#include <cstddef>
+#include <cstdint>
 
 namespace belay::fortran {
 
@@ -25,32 +28,74 @@ extern MPI_Status belay_status_ignore, belay_statuses_ignore, belay_f08_status_i
     belay_f08_statuses_ignore;
 }
 
+struct Sentinel {
+  const void* address;
+  void* meaning;  // in C
+};
+
+const Sentinel sentinels[] = {
+    {&belay_in_place, MPI_IN_PLACE},
+    {&belaympi_.in_place, MPI_IN_PLACE},
+    {&belaympi.in_place, MPI_IN_PLACE},
+    {&belay_bottom, MPI_BOTTOM},
+    {&belaympi_.bottom, MPI_BOTTOM},
+    {&belaympi.bottom, MPI_BOTTOM},
+    {&belay_buffer_automatic, MPI_BUFFER_AUTOMATIC},
+    {&belaympi_.buffer_automatic, MPI_BUFFER_AUTOMATIC},
+    {&belaympi.buffer_automatic, MPI_BUFFER_AUTOMATIC},
+    {&belay_unweighted, MPI_UNWEIGHTED},
+    {&belaympi_.unweighted, MPI_UNWEIGHTED},
+    {&belaympi.unweighted, MPI_UNWEIGHTED},
+    {&belay_weights_empty, MPI_WEIGHTS_EMPTY},
+    {&belaympi_.weights_empty, MPI_WEIGHTS_EMPTY},
+    {&belaympi.weights_empty, MPI_WEIGHTS_EMPTY},
+    {&belay_errcodes_ignore, MPI_ERRCODES_IGNORE},
+    {&belaympi_.errcodes_ignore, MPI_ERRCODES_IGNORE},
+    {&belaympi.errcodes_ignore, MPI_ERRCODES_IGNORE},
+    {&belay_status_ignore, MPI_STATUS_IGNORE},
+    {&belaympi_.status_ignore, MPI_STATUS_IGNORE},
+    {&belaympi.status_ignore, MPI_STATUS_IGNORE},
+    {&belay_statuses_ignore, MPI_STATUSES_IGNORE},
+    {&belaympi_.statuses_ignore, MPI_STATUSES_IGNORE},
+    {&belaympi.statuses_ignore, MPI_STATUSES_IGNORE},
+    {&belay_f08_status_ignore, MPI_STATUS_IGNORE},
+    {&belay_f08_statuses_ignore, MPI_STATUSES_IGNORE},
+};
+
+// A table by the low bits of their addresses, so that one load tells nearly any other address from them.
+class Sentinels {
+ public:
+  Sentinels() {
+    for (const Sentinel& each : sentinels) {
+      std::size_t place = place_of(each.address);
+      while (places_[place] != 0) place = (place + 1) % places_.size();
+      places_[place] = 1 + (&each - sentinels);
+    }
+  }
+
+  void* translate(void* address) const { return places_[place_of(address)] == 0 ? address : search(address); }
+
+ private:
+  std::size_t place_of(const void* address) const {
+    return reinterpret_cast<std::uintptr_t>(address) / sizeof(int) % places_.size();
+  }
+
+  [[gnu::noinline]] void* search(void* address) const {
+    for (std::size_t place = place_of(address); places_[place] != 0; place = (place + 1) % places_.size()) {
+      const Sentinel& each = sentinels[places_[place] - 1];
+      if (each.address == address) return each.meaning;
+    }
+    return address;
+  }
+
+  std::array<std::uint8_t, 4096> places_{};  // 0, or 1 more than an index of `sentinels`
+};
+const Sentinels sentinel_table;
+
+// What C is given for a buffer, a status or an array that may be a sentinel.
 template <class T>
-bool is(const void* address, const T& variable, T Common::* member) {
-  return address == &variable || address == &(belaympi_.*member) || address == &(belaympi.*member);
-}
-
-[[gnu::noinline]] inline void* address_of(void* address) {
-  if (is(address, belay_in_place, &Common::in_place)) return MPI_IN_PLACE;
-  if (is(address, belay_bottom, &Common::bottom)) return MPI_BOTTOM;
-  if (is(address, belay_buffer_automatic, &Common::buffer_automatic)) return MPI_BUFFER_AUTOMATIC;
-  return address;
-}
-
-// Programs mix up the singular and the plural, which is harmless.
-[[gnu::noinline]] inline MPI_Status* statuses(MPI_Status* address) {
-  const bool ignored = address == &belay_f08_status_ignore || address == &belay_f08_statuses_ignore ||
-                       is(address, belay_status_ignore, &Common::status_ignore) ||
-                       is(address, belay_statuses_ignore, &Common::statuses_ignore);
-  return ignored ? MPI_STATUS_IGNORE : address;
-}
-
-// An array of integers whose length no argument gives.
-[[gnu::noinline]] inline int* integers(int* address) {
-  if (is(address, belay_unweighted, &Common::unweighted)) return MPI_UNWEIGHTED;
-  if (is(address, belay_weights_empty, &Common::weights_empty)) return MPI_WEIGHTS_EMPTY;
-  if (is(address, belay_errcodes_ignore, &Common::errcodes_ignore)) return MPI_ERRCODES_IGNORE;
-  return address;
+T* address_of(T* address) {
+  return static_cast<T*>(sentinel_table.translate(address));
 }
 
 }  // namespace belay::fortran

@@ -10,6 +10,8 @@ import belay.message.persistent;
 namespace belay::fortran {
 using namespace abi;
 
+constinit Conversion conversions[256];
+
 MPI_Datatype section_type(const char* name, const Descriptor& section, MPI_Count count, MPI_Datatype type) {
   const Guard guard(runtime().lock);
   const auto* element = registry().find<Datatype>(handle_of(type));

@@ -3,10 +3,35 @@
 #pragma once
 #include <mpi.h>
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
 namespace belay::fortran {
+
+// The handle last seen for an integer, which the shim reads without the lock or a call. It need not be told
+// of a freeing, since C rejects a stale handle, and an integer that recurs is noted again as it is given out.
+class Conversion {
+ public:
+  // Under the lock.
+  void note(int integer, void* handle) {
+    integer_.store(0, std::memory_order_relaxed);
+    handle_.store(handle, std::memory_order_release);
+    integer_.store(integer, std::memory_order_release);
+  }
+  // Null unless it holds `integer`, which is not 0.
+  [[nodiscard]] void* handle_for(int integer) const {
+    if (integer_.load(std::memory_order_acquire) != integer) return nullptr;
+    void* handle = handle_.load(std::memory_order_acquire);
+    return integer_.load(std::memory_order_relaxed) == integer ? handle : nullptr;
+  }
+
+ private:
+  std::atomic<int> integer_;
+  std::atomic<void*> handle_;
+};
+extern Conversion conversions[256];
+inline Conversion& conversion_of(int integer) { return conversions[static_cast<std::uint8_t>(integer)]; }
 
 // How gfortran 8 and later passes an assumed-rank argument. Only `rank` dimensions are there.
 struct Descriptor {
@@ -31,8 +56,11 @@ struct Descriptor {
   [[nodiscard]] std::ptrdiff_t stride(int axis) const {
     return dimensions[axis].stride * std::max(span, element_size);
   }
-  // The last extent of an assumed-size array is negative, and such an array has no gaps.
   [[nodiscard]] bool contiguous() const {
+    return rank == 0 || (rank == 1 && dimensions[0].stride == 1 && span == element_size) || has_no_gaps();
+  }
+  // The last extent of an assumed-size array is negative, and such an array has no gaps.
+  [[nodiscard, gnu::noinline]] bool has_no_gaps() const {
     bool gapless = true;
     std::ptrdiff_t size = element_size;
     for (int axis = 0; axis < rank; size *= extent(axis++)) {

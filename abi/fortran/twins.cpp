@@ -11,6 +11,7 @@ import belay.abi.attributes;
 import belay.abi.callbacks;
 import belay.abi.errors;
 import belay.abi.generalised;
+import belay.abi.handles;
 import belay.abi.operations;
 
 namespace belay::abi {
@@ -35,6 +36,8 @@ class Subroutine {
  private:
   void (*address_)();
 };
+
+int integer_of(Handle handle) { return to_integer(c_handle<void*>(handle)); }
 
 // `Value` is MPI_Aint, or int in the calls of MPI 1.
 template <class Value>
@@ -78,7 +81,7 @@ class FortranKeyval final : public NumberedKeyval {
 
   void run(const Object& owner, const char* words, auto callback) const {
     const Registry::Revival revived(registry(), static_cast<const Owner&>(owner));
-    check_callback(call_user(callback, registry().to_integer(revived.handle()), number()), words);
+    check_callback(call_user(callback, integer_of(revived.handle()), number()), words);
   }
 
   Subroutine copy_, delete_;
@@ -87,7 +90,7 @@ class FortranKeyval final : public NumberedKeyval {
 
 Ref<Errhandler> fortran_errhandler(Subroutine function, Kind target) {
   return errhandler_that(target, [function](Handle object, int code) {
-    int handle = registry().to_integer(object);
+    int handle = integer_of(object);
     call_user(function, &handle, &code);
   });
 }
@@ -95,7 +98,7 @@ Ref<Errhandler> fortran_errhandler(Subroutine function, Kind target) {
 template <class Length>
 Ref<Reduction> fortran_reduction(Subroutine function, bool commutative) {
   return reduction_that<Length>(commutative, [function](void* in, void* inout, Length length, Handle type) {
-    int handle = registry().to_integer(type);
+    int handle = integer_of(type);
     function(in, inout, &length, &handle);
   });
 }

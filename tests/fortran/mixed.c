@@ -23,7 +23,7 @@ MPI_Fint through_c(MPI_Fint fortran_comm, MPI_Fint fortran_win, int key) {
   MPI_Comm_get_attr(comm, key, &attribute, &found);
   const int value = (int)*attribute;
   MPI_Accumulate(&value, 1, MPI_INTEGER, (rank + 1) % size, 0, 1, MPI_INTEGER, MPI_SUM, win);
-  MPI_Win_fence(0, win);
+  MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
   MPI_Win_get_attr(win, MPI_WIN_BASE, &base, &found);
   MPI_Comm_set_attr(comm, key, base);
   return MPI_Comm_c2f(through_cpp(comm, win));

@@ -1,14 +1,13 @@
 // The part of mixed.f90 that is in C++.
 #include <mpi.h>
+import belay;
 
-extern "C" MPI_Comm through_cpp(MPI_Comm comm, MPI_Win win) {
-  static const int one = 1;
-  int size = 0;
-  MPI_Comm_size(comm, &size);
-  for (int target = 0; target < size; ++target) {
-    MPI_Accumulate(&one, 1, MPI_INTEGER, target, 0, 1, MPI_INTEGER, MPI_SUM, win);
+extern "C" MPI_Comm through_cpp(MPI_Comm c_comm, MPI_Win c_win) {
+  const auto comm = belay::Comm::borrow(c_comm);
+  const auto window = belay::Window<int>::borrow(c_win);
+  {
+    const auto epoch = window.lock_all();
+    for (int target = 0; target < comm.size(); ++target) epoch.accumulate(1, belay::sum, {.rank = target});
   }
-  MPI_Comm duplicate = MPI_COMM_NULL;
-  MPI_Comm_dup(comm, &duplicate);
-  return duplicate;
+  return comm.duplicate().release();
 }

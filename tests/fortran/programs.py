@@ -37,7 +37,7 @@ class Programs(unittest.TestCase):
         folder = tempfile.mkdtemp()
         cls.addClassCleanup(shutil.rmtree, folder)
         os.chdir(shutil.copytree(HERE, Path(folder, "sources")))
-        os.environ["PATH"] = f"{BUILD}/tools:{os.environ['PATH']}"
+        os.environ.update(PATH=f"{BUILD}/tools:{os.environ['PATH']}", XDG_CACHE_HOME=f"{folder}/cache")
         output(f"{STRICT} -c expect.f90")
 
     def test_the_header_is_fortran_95_in_both_forms(self) -> None:
@@ -62,7 +62,7 @@ class Programs(unittest.TestCase):
 
     def test_three_languages_share_objects_under_a_profiler(self) -> None:
         output("mpicc -c mixed.c -o c.o && mpicxx -c mixed.cpp -o cpp.o")
-        output(f"{STRICT} mixed.f90 c.o cpp.o expect.o -o mixed")
+        output(f"{STRICT} mixed.f90 c.o cpp.o expect.o -lstdc++ -o mixed")
         launch("mixed")
 
     def test_sentinels_work_in_privately_loaded_libraries(self) -> None:

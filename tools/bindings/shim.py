@@ -78,12 +78,10 @@ def value(procedure: Procedure, each: Parameter, f08: bool) -> str:
         return "{}"
     if sort == "buffer":
         return section(procedure, name) if f08 else f"address_of({name})"
-    if sort == "status":
-        return f"statuses({name})"
     if sort == "handle":
         return f"handle<{base}>(*{name})"
-    if each.length == "" and (sort == "weight" or each.direction is Direction.OUT):
-        return f"integers({name})"
+    if sort in ("status", "weight") or (each.length == "" and each.direction is Direction.OUT):
+        return f"address_of({name})"
     if each.length and "," in each.length:
         return f"reinterpret_cast<{base}(*)[{each.length.partition(',')[2]}]>({name})"
     by_value = each.direction is Direction.IN and each.length is None and sort not in ("pointer", "callback")
