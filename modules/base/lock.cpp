@@ -7,6 +7,11 @@ module;
 export module belay.base.lock;
 import belay.base.fence;
 
+// ThreadSanitizer's, if the program has it. It sees our calls of memcpy and malloc, so it must hear of the
+// lock.
+extern "C" [[gnu::weak]] void __tsan_acquire(void* lock);
+extern "C" [[gnu::weak]] void __tsan_release(void* lock);
+
 export namespace belay::core {
 
 // Someone who sleeps without the lock, and must hear when another thread has used it.
@@ -88,8 +93,8 @@ namespace belay::core {
 
 void Lock::lock_slowly() noexcept {
   const void* nobody = nullptr;
-  if (favourite_.load(std::memory_order_relaxed) == nullptr && enable_light_fences() &&
-      favourite_.compare_exchange_strong(nobody, this_thread())) {
+  if (favourite_.load(std::memory_order_relaxed) == nullptr && __tsan_acquire == nullptr &&
+      enable_light_fences() && favourite_.compare_exchange_strong(nobody, this_thread())) {
     lock();
     return;
   }
@@ -113,10 +118,14 @@ void Lock::lock_slowly() noexcept {
     while (favourite_depth_.load(std::memory_order_acquire) != 0) ::sched_yield();
     favourite_.store(this, std::memory_order_relaxed);  // no thread's address
   }
+  if (__tsan_acquire != nullptr) __tsan_acquire(this);
   depth_ = 1;
 }
 
-void Lock::let_go() noexcept { holder_.store(nullptr, std::memory_order_release); }
+void Lock::let_go() noexcept {
+  if (__tsan_release != nullptr) __tsan_release(this);
+  holder_.store(nullptr, std::memory_order_release);
+}
 
 int Lock::release() noexcept {
   if (depth_ == 0) return favourite_depth_.exchange(0, std::memory_order_release);

@@ -48,10 +48,19 @@ struct Numbers {
   MPI_Win win = MPI_WIN_NULL;
 };
 
+bool one_host() {
+  MPI_Comm host = MPI_COMM_NULL;
+  OK(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host));
+  const bool whole = size_of(host) == size_of();
+  OK(MPI_Comm_free(&host));
+  return whole;
+}
+
 template <class T, class Test>
 void on_each_flavour(int length, Test test) {
   for (const Made made :
        {Made::over_malloc, Made::over_alloc_mem, Made::allocated, Made::shared, Made::dynamic}) {
+    if (made == Made::shared && !one_host()) continue;
     CAPTURE(made);
     Numbers<T> numbers(made, length);
     test(numbers, numbers.win);
@@ -330,7 +339,7 @@ TEST_CASE("a window that one rank cannot make fails on all") {
   void* base = nullptr;
   MPI_Win win = MPI_WIN_NULL;
   const bool last = rank_in() == size_of() - 1;
-  for (const auto allocate : {MPI_Win_allocate, MPI_Win_allocate_shared}) {
+  for (const auto allocate : {MPI_Win_allocate, one_host() ? MPI_Win_allocate_shared : MPI_Win_allocate}) {
     FAILS(MPI_ERR_NO_MEM,
           allocate(last ? MPI_Aint{1} << 50 : 8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win));
     FAILS(MPI_ERR_SIZE, allocate(last ? -1 : 8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win));
@@ -339,6 +348,7 @@ TEST_CASE("a window that one rank cannot make fails on all") {
 }
 
 TEST_CASE("the parts of a shared window follow one another") {
+  if (!one_host()) return;
   Numbers<int> numbers(Made::shared, 3);
   numbers.base[2] = rank_in();
   OK(MPI_Win_fence(0, numbers.win));

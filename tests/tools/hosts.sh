@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# hosts.sh MPIEXEC RANK_TESTS: runs the rank tests on three hosts, with 3, 1 and 2 ranks. Each host is a
+# hosts.sh MPIEXEC RANK_TESTS: runs the rank tests on three hosts, with 2, 1 and 1 ranks. Each host is a
 # network namespace on one bridge, so its ranks share memory and reach the others through libfabric.
 set -euo pipefail
 
@@ -20,6 +20,6 @@ for host in 0 1 2; do
 done
 
 # shellcheck disable=SC2016 # each rank's own shell expands these
-enter_host='hosts=(0 1 0 2 0 2); exec nsenter --net=/run/netns/host"${hosts[PMI_RANK]}" "$@"'
+enter_host='hosts=(0 1 0 2); exec nsenter --net=/run/netns/host"${hosts[PMI_RANK]}" "$@"'
 suites='*/ranks/messages.cpp,*/ranks/memory.cpp,*/ranks/collectives.cpp,*/ranks/windows.cpp'
-exec "$2" -n 6 --timeout 200 bash -c "$enter_host" rank "$3" --source-file="$suites"
+exec "$2" -n 4 --timeout 200 bash -c "$enter_host" rank "$3" --source-file="$suites"

@@ -23,6 +23,31 @@ int main(void) {
   return MPI_Finalize();
 }
 """
+THREADED = """#include <mpi.h>
+#include <pthread.h>
+#include <stdlib.h>
+static void* trade(void* comm) {
+  int rank = 0;
+  MPI_Comm_rank(*(MPI_Comm*)comm, &rank);
+  for (int size = 1; size < 1000000; size *= 2) {
+    char* bytes = calloc(size, 1);
+    MPI_Sendrecv_replace(bytes, size, MPI_BYTE, 1 - rank, 0, 1 - rank, 0, *(MPI_Comm*)comm, MPI_STATUS_IGNORE);
+    free(bytes);
+  }
+  return NULL;
+}
+int main(void) {
+  int level = 0;
+  MPI_Comm comms[2];
+  pthread_t other;
+  MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
+  for (int which = 0; which < 2; ++which) MPI_Comm_dup(MPI_COMM_WORLD, &comms[which]);
+  pthread_create(&other, NULL, trade, &comms[1]);
+  trade(&comms[0]);
+  pthread_join(other, NULL);
+  return MPI_Finalize();
+}
+"""
 FAILING = """#include <stdexcept>
 #include "import.hpp"
 int main(int argc, char**) {
@@ -85,6 +110,13 @@ class Installation(unittest.TestCase):
     def test_a_c_program_runs_with_and_without_the_launcher(self) -> None:
         output("mpicc -std=c99 -Wall -Wextra -pedantic -Werror -c sum.c && mpicc sum.o -o sum")
         self.assertEqual(output("./sum && mpirun -n 3 ./sum"), "1\n3\n3\n3\n")
+
+    def test_a_program_with_a_sanitizer_hears_nothing_from_belay(self) -> None:
+        Path("threaded.c").write_text(THREADED)
+        for sanitizer in ("address,undefined", "thread"):
+            output(f"mpicc -fsanitize={sanitizer} -pthread threaded.c -o threaded")
+            for transport in ("auto", "fabric"):
+                self.assertEqual(output(f"mpiexec -n 2 --transport {transport} ./threaded"), "")
 
     @unittest.skipUnless(shutil.which("c++"), "needs the system's compiler")
     def test_plain_programs_use_the_systems_compiler_as_it_is(self) -> None:
