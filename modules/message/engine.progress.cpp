@@ -32,7 +32,7 @@ constexpr double seconds_before_sleep = 2e-3;
 // A yield that finds nothing else to run is back sooner than this.
 constexpr double seconds_of_idle_yield = 2e-6;
 // One that takes this long went to a process that computes. That keeps the core for a whole time slice,
-// while a sleeper that is woken gets it back at once, so for a while the rank sleeps instead.
+// while a sleeper that is woken gets it back at once, so after two in a row the rank sleeps instead.
 constexpr double seconds_of_lost_turn = 1e-3;
 constexpr double seconds_of_sleeping_at_once = 50e-3;
 constexpr unsigned calls_per_courtesy_poll = 64;
@@ -128,7 +128,9 @@ struct Engine::State final : Sink {
     lock.without(::sched_yield);
     const double after = monotonic_seconds();
     core_wanted = after - before > seconds_of_idle_yield;
-    if (after - before > seconds_of_lost_turn) sleep_at_once_until = after + seconds_of_sleeping_at_once;
+    const bool lost = after - before > seconds_of_lost_turn;
+    if (lost && last_turn_lost) sleep_at_once_until = after + seconds_of_sleeping_at_once;
+    last_turn_lost = lost;
     return after;
   }
 
@@ -183,6 +185,7 @@ struct Engine::State final : Sink {
   bool one_host = true;
   Ref<Object> send_buffer;
   double sleep_at_once_until = 0;
+  bool last_turn_lost = false;
   bool finishing = false;
   bool core_wanted = false;  // something else ran during the last yield, perhaps the very rank awaited
 };
