@@ -4,6 +4,7 @@
 //   mpicxx -O2 work_stealing.cpp -o work_stealing && mpiexec -n 4 ./work_stealing
 #include <cstddef>
 #include <cstdio>
+#include <span>
 import belay;
 
 namespace {
