@@ -3,6 +3,7 @@ module;
 #include <mpi.h>
 #include <array>
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <tuple>

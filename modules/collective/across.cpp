@@ -10,7 +10,6 @@ import belay.collective.reduce;
 import belay.collective.rooted;
 
 namespace belay::core {
-namespace {
 
 constexpr Rank leader = 0;
 
@@ -67,8 +66,6 @@ Task reduce_scatter_across(Team remote, const Blocks& send, Data out) {
   remote.exchange.agree_on(parts.whole().bytes());
   co_await reduce_and_select(remote, parts, out, allreduce_segment);
 }
-
-}  // namespace
 
 // Scans and neighbourhoods are not defined here.
 export Task run_across(Team remote, const Collective& call) {

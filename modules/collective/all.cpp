@@ -10,7 +10,6 @@ import belay.collective.rooted;
 import belay.collective.scratch;
 
 namespace belay::core {
-namespace {
 
 // The packed size of `count` blocks from the one `distance` after this rank's, around the ring.
 Bytes bytes_around(const Team& team, const Blocks& blocks, int distance, int count) {
@@ -132,8 +131,6 @@ Task barrier_through_root(Team team) {
   co_await gather(team, nothing, nothing, 0);
   co_await broadcast(team, nothing, 0);
 }
-
-}  // namespace
 
 export Task barrier(const Team& team) {
   if (team.tuning().meets_at_root(team.size)) return barrier_through_root(team);

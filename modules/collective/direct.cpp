@@ -14,8 +14,6 @@ export struct OwnBlock {
   Data to;
 };
 
-namespace {
-
 int first_step(const Team& team) { return team.across ? 0 : 1; }
 int ring_size(const Team& team) { return std::max(team.size, team.exchange.context.size()); }
 bool last_window(const Team& team, int first) { return ring_size(team) - first <= team.tuning().window; }
@@ -46,8 +44,6 @@ Task exchange_in_windows(Team team, Blocks send, Blocks receive, OwnBlock own) {
     co_await exchange_window(team, send, receive, own, first);
   }
 }
-
-}  // namespace
 
 // Sends and receives whichever Blocks it is given.
 export Task exchange_directly(const Team& team, const Blocks& send, const Blocks& receive,

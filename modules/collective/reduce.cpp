@@ -12,7 +12,6 @@ import belay.collective.rooted;
 import belay.collective.tree;
 
 namespace belay::core {
-namespace {
 
 // log p rounds that each move n.
 Task reduce_up_tree(Team team, Data mine, Data out, Rank root) {
@@ -160,17 +159,13 @@ Task allreduce_in_rounds(const Team& team, const Data& mine, const Data& out) {
   return allreduce_in_butterfly(team, mine, out);
 }
 
-}  // namespace
-
 export Task reduce(const Team& team, const Data& mine, const Data& out, Rank root) {
-  const Bytes segment = team.tuning().segment;
-  const auto rooted = [root](auto* algorithm) {
-    return
-        [=](const Team& team, const Data& mine, const Data& out) { return algorithm(team, mine, out, root); };
-  };
-  if (parts_are_long(team, mine))
-    return in_segments(team, mine, out, team.size * segment, rooted(reduce_by_parts));
-  return in_segments(team, mine, out, segment, rooted(reduce_up_tree));
+  const bool by_parts = parts_are_long(team, mine);
+  const auto algorithm = by_parts ? reduce_by_parts : reduce_up_tree;
+  const Bytes segment = team.tuning().segment * (by_parts ? team.size : 1);
+  return in_segments(team, mine, out, segment, [=](const Team& team, const Data& mine, const Data& out) {
+    return algorithm(team, mine, out, root);
+  });
 }
 
 export Task allreduce(const Team& team, const Data& mine, const Data& out) {

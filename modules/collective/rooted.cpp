@@ -9,7 +9,6 @@ import belay.collective.scratch;
 import belay.collective.tree;
 
 namespace belay::core {
-namespace {
 
 Task send_to_children(const Team& team, const Data& data, const Tree& tree) {
   tree.for_each_child([&](Tree::Run child) { team.send(data, child.first); });
@@ -94,8 +93,6 @@ Task scatter_down_tree(Team team, Blocks send, Data own, Rank root) {
 bool worth_forwarding(const Team& team, const Data& block, bool varying) {
   return !varying && team.size > team.tuning().flat_ranks && block.bytes() <= team.tuning().forwarded_block;
 }
-
-}  // namespace
 
 // A wide tree saves rounds, and a binary one saves copies at each node.
 export int tree_bits_for(const Team& team, const Data& data) {

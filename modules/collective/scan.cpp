@@ -7,7 +7,6 @@ export import belay.collective.team;
 import belay.collective.combine;
 
 namespace belay::core {
-namespace {
 
 // An inclusive scan over the ranks from `first` on.
 using Scan = Task (*)(Team team, Data mine, Data out, Rank first);
@@ -46,8 +45,6 @@ Task shift_and_scan(Team team, Data mine, Data out, Scan scan) {
   co_await team.settled();
   if (team.rank > 0) co_await scan(team, out, out, 1);
 }
-
-}  // namespace
 
 export enum class Prefix { inclusive, exclusive };
 

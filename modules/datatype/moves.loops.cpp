@@ -16,7 +16,7 @@ constexpr Bytes register_size = 16;
 template <Bytes Width>
 struct Exactly {
   static constexpr Bytes width = Width;
-  [[gnu::always_inline]] void operator()(std::byte* to, const std::byte* from) const {
+  [[gnu::always_inline]] inline void operator()(std::byte* to, const std::byte* from) const {
     std::memcpy(to, from, Width);
   }
 };
@@ -25,7 +25,7 @@ struct Exactly {
 template <Bytes Head, Bytes Tail = Head>
 struct Overlapped {
   Bytes width;
-  [[gnu::always_inline]] void operator()(std::byte* to, const std::byte* from) const {
+  [[gnu::always_inline]] inline void operator()(std::byte* to, const std::byte* from) const {
     std::memcpy(to, from, Head);
     std::memcpy(to + width - Tail, from + width - Tail, Tail);
   }
@@ -33,7 +33,7 @@ struct Overlapped {
 
 struct Long {
   Bytes width;
-  [[gnu::always_inline]] void operator()(std::byte* to, const std::byte* from) const {
+  [[gnu::always_inline]] inline void operator()(std::byte* to, const std::byte* from) const {
     std::memcpy(to, from, width);
   }
 };

@@ -2,6 +2,7 @@
 module;
 #include <algorithm>
 #include <charconv>
+#include <optional>
 #include <string>
 #include <string_view>
 export module belay.file.hints;

@@ -2,6 +2,7 @@
 // program of its own:
 //
 //   mpicxx -O3 twins.cpp ../harness.cpp -o twins && mpiexec -n 2 ./twins [ROUNDS]
+#include <sched.h>
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -18,6 +19,17 @@ using namespace benchmark;
 using Doubles = std::vector<double>;
 
 int rounds = 7;
+
+// Each rank gets a core of its own, if it is allowed enough.
+void pin() {
+  cpu_set_t cores;
+  expect(sched_getaffinity(0, sizeof cores, &cores) == 0);
+  if (CPU_COUNT(&cores) < size()) return;
+  for (int core = 0, place = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &cores) && place++ != rank()) CPU_CLR(core, &cores);
+  }
+  expect(sched_setaffinity(0, sizeof cores, &cores) == 0);
+}
 
 double median(Doubles values) {
   std::ranges::sort(values);
@@ -135,6 +147,7 @@ int main(int argc, char** argv) {
   if (argc > 1) rounds = std::max(1, std::atoi(argv[1]));
   return belay::run([](const belay::Comm& world) {
     expect(world.size() == 2);
+    pin();
     if (rank() == 0) std::printf("%-32s%10s%10s%8s\n", "microseconds", "C", "C++", "ratio");
     compare("barrier", [] { MPI_Barrier(MPI_COMM_WORLD); }, [&] { world.barrier(); });
     for (const int bytes : {8, MiB}) {
