@@ -3,6 +3,7 @@
 module;
 #include <algorithm>
 #include <coroutine>
+#include <typeinfo>
 export module belay.collective.across;
 export import belay.collective.team;
 import belay.collective.direct;

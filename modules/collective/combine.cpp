@@ -4,6 +4,7 @@ module;
 #include <algorithm>
 #include <coroutine>
 #include <exception>
+#include <functional>
 export module belay.collective.combine;
 export import belay.collective.scratch;
 
@@ -49,8 +50,9 @@ Count elements_within(Bytes limit, const Datatype& type) {
   return std::max<Count>(1, limit / std::max<Bytes>(1, type.size()));
 }
 
-template <class Algorithm>
-Task each_segment(Team team, Data mine, Data out, Bytes limit, Algorithm algorithm) {
+// Not a template, because GCC 16 cannot read back a module that instantiates this coroutine with a lambda.
+Task each_segment(Team team, Data mine, Data out, Bytes limit,
+                  std::function<Task(const Team&, const Data&, const Data&)> algorithm) {
   const Count length = elements_within(limit, *mine.type);
   for (Count first = 0; first < mine.count; first += length) {
     co_await algorithm(team, clipped(mine, first, length), clipped(out, first, length));

@@ -4,6 +4,8 @@ module;
 #include <algorithm>
 #include <bit>
 #include <coroutine>
+#include <functional>
+#include <typeinfo>
 #include <vector>
 export module belay.collective.reduce;
 export import belay.collective.combine;
@@ -32,8 +34,7 @@ Task reduce_up_tree(Team team, Data mine, Data out, Rank root) {
 
 // Leaves each rank with the reduction of everyone's part_for(that rank): p rounds that move n in all.
 // Operands come from ever lower ranks and then from the top down, so keeping their order takes two sums.
-template <class Parts>
-Task reduce_parts(Team team, Parts part_for, Data out) {
+Task reduce_parts(Team team, std::function<Data(Rank)> part_for, Data out) {
   const bool two_sums = !team.exchange.call.reduction->commutative() && team.rank < team.size - 1;
   const Vectors upper(team, out, two_sums ? 1 : 0);
   Data sum = part_for(team.rank);

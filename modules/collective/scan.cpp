@@ -2,6 +2,7 @@
 module;
 #include <coroutine>
 #include <cstdint>
+#include <typeinfo>
 export module belay.collective.scan;
 export import belay.collective.team;
 import belay.collective.combine;
