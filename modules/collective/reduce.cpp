@@ -223,6 +223,13 @@ export Task reduce_and_select(Team team, const Parts& parts, Data out,
   } while (first < whole.count);
 }
 
+// GCC 16 cannot read back an exported coroutine that has a lambda in it.
+Task reduce_segment_of_parts(const Team& team, const Parts& parts, Count first, Count length,
+                             const Data& out) {
+  return reduce_parts(
+      team, [&parts, first, length](Rank rank) { return clipped(parts[rank], first, length); }, out);
+}
+
 export Task reduce_scatter(Team team, const Blocks& send, Data out) {
   const Tuning& tuning = team.tuning();
   const Parts parts(send, team.size);
@@ -241,7 +248,7 @@ export Task reduce_scatter(Team team, const Blocks& send, Data out) {
     const Data segment = clipped(out, first, length);
     const Vectors elsewhere(team, segment, overlapping ? 1 : 0);
     const Data result = overlapping ? elsewhere[0] : segment;
-    co_await reduce_parts(team, [&](Rank rank) { return clipped(parts[rank], first, length); }, result);
+    co_await reduce_segment_of_parts(team, parts, first, length, result);
     team.copy(result, segment);
   }
 }
