@@ -15,6 +15,7 @@ Ledger::Ledger()
 // A task may add entries, or open another ledger, during any wait. So these two go by index.
 void Ledger::settle() {
   core::api_call("belay::lend", {}, [&](core::Engine& engine) {
+    // NOLINTNEXTLINE(modernize-loop-convert)
     for (std::size_t next = 0; next < core::books().entries(id_).size(); ++next) {
       const core::Books::Entry& entry = core::books().entries(id_)[next];
       const Where where = entry.where;
@@ -30,6 +31,7 @@ void Ledger::settle() {
 
 void Ledger::take_back() noexcept {
   core::api_cleanup("belay::lend", [&] {
+    // NOLINTNEXTLINE(modernize-loop-convert)
     for (std::size_t next = 0; next < core::books().entries(id_).size(); ++next) {
       core::take_back(core::books().entries(id_)[next].request.get());
     }

@@ -46,6 +46,7 @@ struct AnyBase {
 };
 
 // A tuple of references, which is empty if the members cannot be found.
+// NOLINTBEGIN(bugprone-branch-clone): there are two ways to find none
 template <class T>
 auto members_of(T& value) {
   if constexpr (Hooked<T>) {
@@ -63,6 +64,7 @@ auto members_of(T& value) {
   else return std::tuple();
   // clang-format on
 }
+// NOLINTEND(bugprone-branch-clone)
 
 template <class T>
 using Members = decltype(members_of(std::declval<T&>()));
