@@ -349,6 +349,7 @@ WORLD_CASE("the engine resumes tasks, which can fail or be dropped", tasks) {
   world.barrier();
   world.send(21, {.to = next(world), .tag = 1});
   world.send(-1, {.to = next(world), .tag = 2});
+  // NOLINTNEXTLINE(bugprone-infinite-loop): the task sets it
   while (result == 0) static_cast<void>(world.probe());
   CHECK(result == 42);
   CHECK(untouched == 0);
