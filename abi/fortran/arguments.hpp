@@ -185,7 +185,8 @@ class Described {
  public:
   Described(const char* name, const Descriptor& array, MPI_Count given_count, int given_type)
       : address(address_of(array.base)), count(given_count), type(handle<MPI_Datatype>(given_type)) {
-    if (array.contiguous() || (made_ = section_type(name, array, count, type)) == nullptr) return;
+    if (!array.contiguous()) made_ = section_type(name, array, count, type);
+    if (made_ == nullptr) return;
     count = 1;
     type = made_;
   }
