@@ -24,12 +24,12 @@ foreach path, imports : imports_of
 endforeach
 
 benchmark_sources = []
-foreach name : ['main', 'harness', 'messages', 'datatypes', 'matching', 'collectives', 'windows', 'objects']
+foreach name : ['main', 'harness', 'messages', 'datatypes', 'matching', 'collectives', 'windows', 'objects', 'files']
   benchmark_sources += meson.project_source_root() / 'tools/benchmark' / name + '.cpp'
 endforeach
 benchmark_program = executable('benchmark_cases', benchmark_sources, dependencies: mpi,
                                override_options: quickly + ['b_lto=false'])
-foreach group : ['threads', 'datatypes', 'matching', 'collectives', 'windows', 'objects']
+foreach group : ['threads', 'datatypes', 'matching', 'collectives', 'windows', 'objects', 'files']
   test('benchmark-' + group, mpiexec, args: ['-n', '2', benchmark_program, group], suite: 'tools', timeout: 60)
 endforeach
 
