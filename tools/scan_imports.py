@@ -14,7 +14,15 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-FOLDERS = ["modules", "abi", "tests/units", "tests/ranks", "docs/examples", "tools/benchmark/interface"]
+FOLDERS = [
+    "modules",
+    "abi",
+    "tests/units",
+    "tests/ranks",
+    "tests/fortran",
+    "docs/examples",
+    "tools/benchmark/interface",
+]
 
 # Highest first. A unit may import its own layer and those on later lines.
 LAYERS = [

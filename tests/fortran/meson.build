@@ -4,3 +4,7 @@ if gfortran.found() and get_option('b_sanitize') == 'none'
   test('fortran', find_program('programs.py'), suite: 'fortran', timeout: 180, priority: 1,
        depends: [libmpifort, mpiexec], args: meson.project_build_root())
 endif
+
+# The test compiles this with mpicxx. It is here so that the linter knows its flags.
+static_library('mixed_fortran', 'mixed.cpp', dependencies: [imports_of['tests/fortran/mixed.cpp'], mpi_header],
+               override_options: quickly + ['b_lto=false'])

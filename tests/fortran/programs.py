@@ -61,7 +61,7 @@ class Programs(unittest.TestCase):
                 launch(name)
 
     def test_three_languages_share_objects_under_a_profiler(self) -> None:
-        output("mpicc -c mixed.c -o c.o && mpicxx -c mixed.cc -o cpp.o")
+        output("mpicc -c mixed.c -o c.o && mpicxx -c mixed.cpp -o cpp.o")
         output(f"{STRICT} mixed.f90 c.o cpp.o expect.o -lstdc++ -o mixed")
         launch("mixed")
 

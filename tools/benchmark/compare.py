@@ -38,6 +38,7 @@ ONE_HOST = {
 GROUPS = {
     **ONE_HOST,
     "tcp": Group(("messages", "collectives"), tcp=True),
+    "tcp-windows": Group(("windows",), tcp=True),
     "files": Group(("files",)),
     "sweep": Group(("sweep",)),
     "allocated": Group(("allocated",)),

@@ -1,4 +1,4 @@
-// The part of mixed.f90 that is in C++. It is not a .cpp file, since only mpicxx can compile it.
+// The part of mixed.f90 that is in C++.
 #include <mpi.h>
 import belay;
 
