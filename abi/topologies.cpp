@@ -19,8 +19,8 @@ using Room = std::span<int>;
 using Edge = DistributedGraph::Edge;
 
 std::vector<Dimension> dimensions_of(Ints sizes, Ints periods) {
-  std::vector<Dimension> dimensions;
-  for (std::size_t d = 0; d < sizes.size(); ++d) dimensions.push_back({sizes[d], periods[d] != 0});
+  std::vector<Dimension> dimensions(sizes.size());
+  for (std::size_t d = 0; d < sizes.size(); ++d) dimensions[d] = {sizes[d], periods[d] != 0};
   return dimensions;
 }
 

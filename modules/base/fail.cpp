@@ -17,11 +17,13 @@ std::string text(fmt::format_string<const Args&...> format, const Args&... args)
 }
 
 // Out of line and by value, so that a check costs its caller one branch and no stack.
+// NOLINTBEGIN(performance-unnecessary-value-param)
 template <class... Args>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorClass error_class,
                                                  fmt::format_string<const Args&...> format, Args... args) {
   throw Error(error_class, text<Args...>(format, args...));
 }
+// NOLINTEND(performance-unnecessary-value-param)
 
 // Raises the failure of a system call, with errno in words. `action` completes "Could not ...".
 [[noreturn]] void fail_system(std::string_view action) {

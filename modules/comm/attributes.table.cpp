@@ -102,6 +102,7 @@ void Attributes::copy_all(const Attributes& twin) const {
     }
   } catch (...) {
     // The copies so far may own something. The failure to report is the first one.
+    // NOLINTNEXTLINE(modernize-loop-convert)
     for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
       try {
         twin.erase(**key);

@@ -71,9 +71,8 @@ struct Engine::State final : Sink {
     if (Endpoint* fabric = parts.heap->fabric()) fabric->stop();
     // Work that was abandoned half done owns itself, and can never run again. It stays reachable, so that
     // it is not in the leak report of a user's program.
-    static auto* const abandoned = new Continuation::Queue;
     receiver.cancel_posted();
-    while (Continuation* work = ready.pop()) abandoned->push(*work);
+    while (Continuation* work = ready.pop()) abandoned.push(*work);
   }
 
   bool deliver(Process from, const Header& header, std::span<const std::byte> payload) override {
@@ -169,6 +168,7 @@ struct Engine::State final : Sink {
     parts.job->abort(static_cast<int>(ErrorClass::other));
   }
 
+  static inline Continuation::Queue& abandoned = *new Continuation::Queue;
   Lock& lock;
   Parts parts;
   Job::Place place;

@@ -132,7 +132,7 @@ TEST_CASE_FIXTURE(TwoKeys, "predefined attributes are read-only, and true") {
   OK(MPI_Sendrecv(nullptr, 0, MPI_INT, (rank_in() + 1) % size_of(), tag, nullptr, 0, MPI_INT, MPI_ANY_SOURCE,
                   MPI_ANY_TAG, comm, &status));
   CHECK(status.MPI_TAG == tag);
-  for (int key : {int{MPI_TAG_UB}, int{MPI_WIN_BASE}, int{MPI_KEYVAL_INVALID}, -1, 123456789}) {
+  for (int key : std::vector<int>{MPI_TAG_UB, MPI_WIN_BASE, MPI_KEYVAL_INVALID, -1, 123456789}) {
     FAILS(MPI_ERR_KEYVAL, MPI_Comm_set_attr(comm, key, nullptr));
     FAILS(MPI_ERR_KEYVAL, MPI_Comm_delete_attr(comm, key));
     FAILS(MPI_ERR_KEYVAL, MPI_Comm_free_keyval(&key));

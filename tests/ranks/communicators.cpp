@@ -162,6 +162,7 @@ TEST_CASE("threads make communicators at the same time") {
   std::array<int, 3> counted{};
   {
     std::vector<std::jthread> threads;
+    threads.reserve(counted.size());
     for (int tag = 0; tag < std::ssize(counted); ++tag) {
       threads.emplace_back([&, tag] {
         for (int round = 0; round < 10; ++round) {

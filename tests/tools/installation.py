@@ -31,7 +31,8 @@ static void* trade(void* comm) {
   MPI_Comm_rank(*(MPI_Comm*)comm, &rank);
   for (int size = 1; size < 1000000; size *= 2) {
     char* bytes = calloc(size, 1);
-    MPI_Sendrecv_replace(bytes, size, MPI_BYTE, 1 - rank, 0, 1 - rank, 0, *(MPI_Comm*)comm, MPI_STATUS_IGNORE);
+    MPI_Sendrecv_replace(bytes, size, MPI_BYTE, 1 - rank, 0, 1 - rank, 0, *(MPI_Comm*)comm,
+                         MPI_STATUS_IGNORE);
     free(bytes);
   }
   return NULL;
