@@ -85,6 +85,9 @@ const Datatype& type_of_size(TypeClass type_class, Bytes size) {
     const bool named_by_size = facts_of(kind.id).encoding != Encoding::extended;
     if (kind.type_class == type_class && named_by_size && type.size() == size) return type;
   }
+  // Half precision has a datatype, but is no kind that SELECTED_REAL_KIND would give.
+  if (type_class == TypeClass::real && size == 2) return predefined_type(Predefined::real2);
+  if (type_class == TypeClass::complex && size == 4) return predefined_type(Predefined::complex4);
   fail(ErrorClass::arg, "No Fortran type of that class has {} bytes. Pass the result of STORAGE_SIZE over 8.",
        size);
 }

@@ -222,6 +222,10 @@ TEST_CASE("bad arguments make no type") {
 
 TEST_CASE("predefined types are found by their properties, and types have names") {
   MPI_Datatype type = MPI_DATATYPE_NULL;
+  OK(MPI_Type_match_size(MPI_TYPECLASS_REAL, 2, &type));
+  CHECK(type == MPI_REAL2);
+  OK(MPI_Type_match_size(MPI_TYPECLASS_COMPLEX, 4, &type));
+  CHECK(type == MPI_COMPLEX4);
   OK(MPI_Type_match_size(MPI_TYPECLASS_REAL, 8, &type));
   CHECK(type == MPI_REAL8);
   OK(MPI_Type_get_value_index(MPI_DOUBLE, MPI_INT, &type));
