@@ -1,5 +1,6 @@
 // The part of mixed.f90 that is in C++.
 #include <mpi.h>
+#include <source_location>
 import belay;
 
 extern "C" MPI_Comm through_cpp(MPI_Comm c_comm, MPI_Win c_win) {
