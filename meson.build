@@ -82,7 +82,9 @@ endforeach
 
 foreach chapter, source : entry_points
   imports = [standard_headers, interfaces['belay.abi'], interfaces.get('belay.abi.' + chapter, [])]
-  abi_units += static_library(chapter + '_entries', source, pic: true, cpp_args: '-Wno-unused-parameter',
+  # C lets a caller pass any int for an enumeration, and only the tool interface has those.
+  entry_args = ['-Wno-unused-parameter', chapter == 'tool' ? '-fno-sanitize=enum' : []]
+  abi_units += static_library(chapter + '_entries', source, pic: true, cpp_args: entry_args,
                               dependencies: [mpi_header, imports]).extract_all_objects(recursive: false)
 endforeach
 

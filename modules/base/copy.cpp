@@ -5,6 +5,9 @@ module;
 #include <cstring>
 #if defined(__x86_64__)
 #include <emmintrin.h>
+#endif
+// The choice of a clone is made before ThreadSanitizer has started, and would crash in it.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !__has_feature(thread_sanitizer)
 #define BELAY_FOR_EACH_VECTOR_WIDTH [[gnu::target_clones("avx512f", "avx2", "default")]]
 #else
 #define BELAY_FOR_EACH_VECTOR_WIDTH
