@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <string>
 #include <thread>
 #include <vector>
@@ -75,6 +76,13 @@ int size_sharing(int type, const char* resource) {
   const int size = count_peers(comm);
   OK(MPI_Comm_free(&comm));
   return size;
+}
+
+// A sanitizer may have a thread of its own.
+void bind_every_thread(const cpu_set_t& cpus) {
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    ::sched_setaffinity(std::stoi(thread.path().filename()), sizeof cpus, &cpus);
+  }
 }
 
 long heap_in_use() {
@@ -217,10 +225,10 @@ TEST_CASE("a hardware split follows the binding") {
   cpu_set_t one{};
   CPU_SET(cpu, &one);
   OK(MPI_Allgather(&cpu, 1, MPI_INT, cpus.data(), 1, MPI_INT, MPI_COMM_WORLD));
-  ::sched_setaffinity(0, sizeof one, &one);
+  bind_every_thread(one);
   const int on_cpu = size_sharing(MPI_COMM_TYPE_HW_GUIDED, "hwloc://PU");
   const int unguided = size_sharing(MPI_COMM_TYPE_HW_UNGUIDED, "ignored");
-  ::sched_setaffinity(0, sizeof allowed, &allowed);
+  bind_every_thread(allowed);
   CHECK(on_cpu >= 1);
   if (host == size_of()) CHECK(on_cpu == std::ranges::count(cpus, cpu));
   CHECK(unguided < size_of());
