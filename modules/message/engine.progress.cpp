@@ -1,6 +1,7 @@
 // The engine joins the two halves of the protocols to the transports, and drives them.
 module;
 #include <sched.h>
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -128,9 +129,19 @@ struct Engine::State final : Sink {
     const double after = monotonic_seconds();
     core_wanted = after - before > seconds_of_idle_yield;
     const bool lost = after - before > seconds_of_lost_turn;
-    if (lost && last_turn_lost) sleep_at_once_until = after + seconds_of_sleeping_at_once;
+    if (lost && last_turn_lost && !parts.far) sleep_at_once_until = after + seconds_of_sleeping_at_once;
     last_turn_lost = lost;
+    fruitless_sleeps = 0;
     return after;
+  }
+
+  // Some providers leave their descriptor readable for good. After a sleep that brought nothing, the rank
+  // naps instead, for a small part of the time that it has waited.
+  Alarm far_alarm(const Stall& stall) {
+    constexpr int longest_nap_ms = 8;
+    fruitless_sleeps = std::min(fruitless_sleeps + 1, longest_nap_ms * longest_nap_ms);
+    if (fruitless_sleeps == 1) return parts.far->before_sleep(stall);
+    return {.timeout_ms = std::max(1, fruitless_sleeps / longest_nap_ms)};
   }
 
   [[gnu::noinline]] void sleep(const char* call, const Request* subject) {
@@ -143,7 +154,7 @@ struct Engine::State final : Sink {
              receiver.describe_unmatched(subject != nullptr ? subject->context() : nullptr));
     const Stall stall{waiting_for, peers.packets_sent(), packets_received, peers.backlogged()};
     std::vector<Alarm> alarms{parts.near->before_sleep(stall)};
-    if (parts.far) alarms.push_back(parts.far->before_sleep(stall));
+    if (parts.far) alarms.push_back(far_alarm(stall));
     if (finishing) alarms.push_back({.descriptor = parts.job->descriptor()});
     if (!poll()) {
       std::optional<Stuck> stuck;
@@ -186,6 +197,7 @@ struct Engine::State final : Sink {
   Ref<Object> send_buffer;
   double sleep_at_once_until = 0;
   bool last_turn_lost = false;
+  int fruitless_sleeps = 0;
   bool finishing = false;
   bool core_wanted = false;  // something else ran during the last yield, perhaps the very rank awaited
 };

@@ -1,6 +1,7 @@
 // Point-to-point calls and requests, as a C program sees them.
 #include <array>
 #include <chrono>
+#include <ctime>
 #include <numeric>
 #include <thread>
 #include <vector>
@@ -153,6 +154,14 @@ TEST_CASE("an empty partition has not arrived before it is ready") {
   OK(MPI_Pready_range(0, 1, requests[1]));
   OK(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
   for (MPI_Request& request : requests) OK(MPI_Request_free(&request));
+}
+
+TEST_CASE("a rank that waits leaves its core alone") {
+  OK(MPI_Barrier(world));
+  const std::clock_t before = std::clock();
+  if (rank_in() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(400));
+  OK(MPI_Barrier(world));
+  CHECK(std::clock() - before < CLOCKS_PER_SEC / 10);
 }
 
 TEST_CASE("bad arguments get their classes") {
