@@ -65,8 +65,13 @@ Ref<Arrival> Receiver::withdraw(Unexpected& message) {
 }
 
 std::string Receiver::describe_unmatched(const Context* context) const {
-  const auto* oldest =
-      static_cast<const Arrival*>(unexpected_.find_if([](const Unexpected&) { return true; }));
+  const auto oldest_of = [this](bool users_only) {
+    return static_cast<const Arrival*>(unexpected_.find_if([=](const Unexpected& message) {
+      return !users_only || static_cast<const Arrival&>(message).status.call == 0;
+    }));
+  };
+  const Arrival* oldest = oldest_of(true);
+  if (oldest == nullptr) oldest = oldest_of(false);
   if (oldest == nullptr) return "";
   const std::uint64_t channel = oldest->envelope.channel;
   const bool here =
