@@ -103,11 +103,6 @@ class Engine {
   [[noreturn]] void abort(int code);
 
  private:
-  struct Idleness {
-    int rounds = 0;
-    bool drowsy = false;
-    double since = 0;
-  };
   struct State;
 
   void poll_or_idle(Idleness& idleness, const Request* subject);

@@ -1,41 +1,22 @@
 // The engine joins the two halves of the protocols to the transports, and drives them.
 module;
-#include <sched.h>
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
 #include <cstring>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <utility>
-#include <vector>
 module belay.message.engine;
 import belay.base.fail;
-import belay.base.fence;
-import belay.base.system;
+import belay.message.idler;
 import belay.message.receiver;
-import belay.message.reports;
 import belay.message.sender;
-import belay.message.sleep;
-import belay.transport.shm.deadlock;
 
 namespace belay::core {
 namespace {
 
-// A reply usually comes within this many polls, some tens of microseconds. After them a rank offers
-// its core to others between polls.
-constexpr int polls_before_yield = 1000;
-// Waking takes tens of microseconds, which is a small part of a wait that has lasted this long.
-constexpr double seconds_before_sleep = 2e-3;
-// A yield that finds nothing else to run is back sooner than this.
-constexpr double seconds_of_idle_yield = 2e-6;
-// One that takes this long went to a process that computes. That keeps the core for a whole time slice,
-// while a sleeper that is woken gets it back at once, so after two in a row the rank sleeps instead.
-constexpr double seconds_of_lost_turn = 1e-3;
-constexpr double seconds_of_sleeping_at_once = 50e-3;
 constexpr unsigned calls_per_courtesy_poll = 64;
 
 [[gnu::noinline]] Ref<Request> finished_with(Status status) {
@@ -50,9 +31,9 @@ constexpr unsigned calls_per_courtesy_poll = 64;
 
 }  // namespace
 
-struct Engine::State final : Sink {
-  State(Lock& lock, Parts given)
-      : lock(lock),
+struct Engine::State final : Sink, Progress {
+  State(const Engine& engine, Lock& lock, Parts given)
+      : engine(engine),
         parts(std::move(given)),
         place(parts.job->place()),
         credit(allowance(parts.settings.unexpected_budget, place.size)),
@@ -61,7 +42,7 @@ struct Engine::State final : Sink {
         sender(peers, *parts.heap),
         receiver(peers, *parts.heap, parts.settings.unexpected_budget - credit * place.size,
                  parts.settings.type_check),
-        dormitory(lock) {
+        idler(*this, lock, *parts.job, *parts.near, parts.far.get(), parts.crowded) {
     for (int rank = 0; one_host && rank < place.size; ++rank) one_host = parts.near->reaches(Process{rank});
     if (Endpoint* fabric = parts.heap->fabric()) {
       fabric->on_notice = [this](std::uint32_t notice) { receiver.on_notice(notice); };
@@ -105,7 +86,7 @@ struct Engine::State final : Sink {
     return true;
   }
 
-  [[clang::always_inline]] bool poll() {
+  [[clang::always_inline]] bool poll() override {
     bool busy = parts.near->poll(*this);
     if (parts.far) busy |= parts.far->poll(*this);
     if (peers.backlogged()) busy |= peers.flush();
@@ -113,74 +94,23 @@ struct Engine::State final : Sink {
       next->resume();
       busy = true;
     }
-    // This thread may have done what a sleeping one waits for.
-    if (busy && dormitory.occupied()) [[unlikely]]
-      dormitory.wake();
+    if (busy) idler.note_progress();
     return busy;
   }
 
-  // Whoever would end the wait may need this core, or the lock.
-  [[nodiscard]] bool in_the_way() const { return parts.crowded || core_wanted || lock.shared(); }
-
-  // Gives the time after it.
-  double yield() {
-    const double before = monotonic_seconds();
-    lock.without(::sched_yield);
-    const double after = monotonic_seconds();
-    core_wanted = after - before > seconds_of_idle_yield;
-    const bool lost = after - before > seconds_of_lost_turn;
-    if (lost && last_turn_lost && !parts.far) sleep_at_once_until = after + seconds_of_sleeping_at_once;
-    last_turn_lost = lost;
-    fruitless_sleeps = 0;
-    return after;
+  [[nodiscard]] Stall stall() const override {
+    return {.packets_sent = peers.packets_sent(),
+            .packets_received = packets_received,
+            .needs_room = peers.backlogged()};
   }
 
-  // Some providers leave their descriptor readable for good. After a sleep that brought nothing, the rank
-  // naps instead, for a small part of the time that it has waited.
-  Alarm far_alarm(const Stall& stall) {
-    constexpr int longest_nap_ms = 8;
-    fruitless_sleeps = std::min(fruitless_sleeps + 1, longest_nap_ms * longest_nap_ms);
-    if (fruitless_sleeps == 1) return parts.far->before_sleep(stall);
-    return {.timeout_ms = std::max(1, fruitless_sleeps / longest_nap_ms)};
-  }
-
-  [[gnu::noinline]] void sleep(const char* call, const Request* subject) {
-    if (dormitory.occupied()) {
-      dormitory.follow_watcher();
-      return;
-    }
-    const std::string waiting_for =
-        text("{}{}{}", call, subject != nullptr ? " waits for " + subject->describe() : "",
-             receiver.describe_unmatched(subject != nullptr ? subject->context() : nullptr));
-    const Stall stall{waiting_for, peers.packets_sent(), packets_received, peers.backlogged()};
-    std::vector<Alarm> alarms{parts.near->before_sleep(stall)};
-    if (parts.far) alarms.push_back(far_alarm(stall));
-    if (finishing) alarms.push_back({.descriptor = parts.job->descriptor()});
-    if (!poll()) {
-      std::optional<Stuck> stuck;
-      if (const std::span<Board> boards = boards_of(*parts.near);
-          only_a_packet_can_wake() && !boards.empty()) {
-        stuck.emplace(boards, boards[index_of(place.self)], stall, finishing);
-        if (const std::vector<std::string> waits = stuck->deadlock(); !waits.empty()) end_deadlocked(waits);
-      }
-      dormitory.watch(alarms);
-    }
-    parts.near->after_sleep();
-  }
-
-  // Another thread might yet make a call, and what libfabric has in flight is not counted.
-  [[nodiscard]] bool only_a_packet_can_wake() const {
-    return !parts.far && !peers.backlogged() && thread_count() == 1;
-  }
-
-  [[noreturn]] void end_deadlocked(std::span<const std::string> waits) const {
-    std::fflush(nullptr);
-    std::fputs(deadlock_report(waits).c_str(), stderr);
-    parts.job->abort(static_cast<int>(ErrorClass::other));
+  [[nodiscard]] std::string describe_wait(const Request* subject) const override {
+    return text("{}{}{}", engine.call(), subject != nullptr ? " waits for " + subject->describe() : "",
+                receiver.describe_unmatched(subject != nullptr ? subject->context() : nullptr));
   }
 
   static inline Continuation::Queue& abandoned = *new Continuation::Queue;
-  Lock& lock;
+  const Engine& engine;
   Parts parts;
   Job::Place place;
   Bytes credit;
@@ -188,21 +118,16 @@ struct Engine::State final : Sink {
   Peers peers;
   Sender sender;
   Receiver receiver;
-  Dormitory dormitory;
+  Idler idler;
   Ref<Request> finished = finished_with({});
   std::uint64_t contexts_made = 0;
   std::uint64_t packets_received = 0;
   unsigned calls_without_poll = 0;
   bool one_host = true;
   Ref<Object> send_buffer;
-  double sleep_at_once_until = 0;
-  bool last_turn_lost = false;
-  int fruitless_sleeps = 0;
-  bool finishing = false;
-  bool core_wanted = false;  // something else ran during the last yield, perhaps the very rank awaited
 };
 
-Engine::Engine(Lock& lock, Parts parts) : state_(std::make_unique<State>(lock, std::move(parts))) {}
+Engine::Engine(Lock& lock, Parts parts) : state_(std::make_unique<State>(*this, lock, std::move(parts))) {}
 Engine::~Engine() = default;
 
 const Settings& Engine::settings() const { return state_->parts.settings; }
@@ -278,7 +203,7 @@ Ref<Message> Engine::claim(const Context& context, Address from) {
 bool Engine::poll() { return state_->poll(); }
 
 void Engine::poll_politely() {
-  if (!poll() && state_->in_the_way()) state_->yield();
+  if (!poll()) state_->idler.give_way();
 }
 
 void Engine::poll_now_and_then() {
@@ -289,19 +214,8 @@ void Engine::poll_now_and_then() {
 void Engine::poll_or_idle(Idleness& idleness, const Request* subject) {
   if (poll()) {
     idleness = {};
-  } else if (idleness.rounds < polls_before_yield && !state_->in_the_way()) {
-    ++idleness.rounds;
-    relax();
-  } else if (!idleness.drowsy) {
-    if (state_->core_wanted && monotonic_seconds() < state_->sleep_at_once_until) {
-      idleness.drowsy = true;
-      return;
-    }
-    const double now = state_->yield();
-    if (idleness.since == 0) idleness.since = now;
-    idleness.drowsy = now > idleness.since + seconds_before_sleep;
   } else {
-    state_->sleep(call_, subject);
+    state_->idler.idle(idleness, subject);
   }
 }
 
@@ -318,13 +232,12 @@ void Engine::drain() {
 }
 
 void Engine::finish() {
-  state_->finishing = true;
+  state_->idler.begin_finishing();
   Job& job = *state_->parts.job;
   job.enter_barrier();
   // A peer that is past the barrier closes its connections, and one that dies ends the job anyway.
   if (state_->parts.far) state_->parts.far->expect_disconnections();
-  for (Idleness idleness{.rounds = polls_before_yield}; !job.barrier_passed();)
-    poll_or_idle(idleness, nullptr);
+  wait_until([&] { return job.barrier_passed(); });
   job.leave();
 }
 

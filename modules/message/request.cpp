@@ -19,6 +19,13 @@ struct Status {
   std::uint32_t call = 0;  // the Address::call of its sender
 };
 
+// How long one wait has found nothing to do.
+struct Idleness {
+  int rounds = 0;
+  bool drowsy = false;
+  double since = 0;
+};
+
 // Work that follows some requests. It joins `ready` when the last of them is done, and the engine
 // resumes it at the end of a poll, where it may start more.
 class Continuation : public Link<Continuation> {
