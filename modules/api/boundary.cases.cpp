@@ -32,7 +32,7 @@ class Fitting final : public Landing {
                                     : data_of(destination.fit(destination.object, 0))),
         type_(*data_.type) {}
 
-  Data place(Bytes size, Signature signature) override {
+  Data place(const Data& /*room*/, Bytes size, Signature signature) override {
     if (signature != data_.signature() && size > 0 && runtime().running_engine().settings().type_check &&
         !same_scalars(signature, data_.signature())) [[unlikely]] {
       refuse(size, signature);

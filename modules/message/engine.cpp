@@ -60,7 +60,8 @@ class Engine {
   // Null when the data has already gone, which is the usual case for a small message.
   Ref<Request> send(const Context& context, const Data& data, Address to, SendMode mode = SendMode::standard);
   Ref<Request> receive(const Context& context, const Data& data, Address from, const Fold& fold = {});
-  Ref<Request> receive(const Context& context, Ref<Landing> landing, Address from);
+  Ref<Request> receive(const Context& context, Ref<Landing> landing, Address from,
+                       const Data& room = raw_bytes(nullptr, 0));
   // A request that is done and has nothing to report, for a caller that must have one.
   Ref<Request> finished();
 

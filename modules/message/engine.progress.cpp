@@ -169,10 +169,11 @@ Ref<Request> Engine::send(const Context& context, const Data& data, Address to, 
   return receive;
 }
 
-Ref<Request> Engine::receive(const Context& context, Ref<Landing> landing, Address from) {
+[[clang::always_inline]] Ref<Request> Engine::receive(const Context& context, Ref<Landing> landing,
+                                                      Address from, const Data& room) {
   if (from.rank == proc_null) return finished_with({.source = proc_null});
-  Ref<Receive> receive = state_->receiver.prepare(context, from, raw_bytes(nullptr, 0));
-  receive->set_extras({}, nullptr, std::move(landing));
+  Ref<Receive> receive = state_->receiver.prepare(context, from, room);
+  receive->set_landing(std::move(landing));
   state_->receiver.post(*receive);
   return receive;
 }

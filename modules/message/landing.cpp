@@ -15,11 +15,12 @@ struct Fold {
   bool message_on_left = false;
 };
 
-// Chooses a receive's buffer when the size of its message is known.
+// Chooses a receive's buffer when its message is known. It is not asked about one that fills the receive's
+// own `room` with the same type, unless that is empty.
 class Landing : public Object {
  public:
   // An Error that this throws becomes the request's.
-  virtual Data place(Bytes size, Signature signature) = 0;
+  virtual Data place(const Data& room, Bytes size, Signature signature) = 0;
 };
 
 }  // namespace belay::core

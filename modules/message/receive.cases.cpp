@@ -25,9 +25,9 @@ void Receive::match_with_care(Signature signature, bool check_types) {
            "All ranks must make the same collective calls in the same order.",
            status_.source, context()->describe());
     }
-    if (extras_ && extras_->landing) {
+    if (landing_) {
       status_.bytes = 0;
-      data_ = extras_->landing->place(size, signature);
+      data_ = landing_->place(data_, size, signature);
       type_ = *data_.type;
     }
     status_.bytes = std::min(size, data_.bytes());

@@ -33,21 +33,21 @@ class Receive final : public Request, public Posted {
   struct Extras : Pooled {
     Fold fold;
     Ref<Block> memory;
-    Ref<Landing> landing;
   };
-  [[gnu::noinline]] void set_extras(const Fold& fold, Ref<Block> memory, Ref<Landing> landing = nullptr) {
-    extras_.reset(new Extras{{}, fold, std::move(memory), std::move(landing)});
+  [[gnu::noinline]] void set_extras(const Fold& fold, Ref<Block> memory) {
+    extras_.reset(new Extras{{}, fold, std::move(memory)});
   }
+  void set_landing(Ref<Landing> landing) { landing_ = std::move(landing); }
 
   // Takes the message with this envelope. A mistake becomes the request's error, and the message is
   // consumed all the same, so that its sender does not hang.
   [[clang::always_inline]] void match(const Status& message, Signature signature, bool check_types) {
     const Bytes size = message.bytes;
     status_ = {.source = message.source, .tag = message.tag, .bytes = size, .call = message.call};
-    if ((extras_ && extras_->landing) || size > data_.bytes() || message.call != call_ ||
-        (check_types && !data_.accepts(signature, size))) [[unlikely]] {
+    const bool fits = landing_ ? size == data_.bytes() && signature == data_.signature() && size > 0
+                               : size <= data_.bytes() && (!check_types || data_.accepts(signature, size));
+    if (!fits || message.call != call_) [[unlikely]]
       match_with_care(signature, check_types);
-    }
   }
 
   // How much of its message it has room for.
@@ -85,6 +85,7 @@ class Receive final : public Request, public Posted {
   Data data_;
   Ref<const Datatype> type_;
   std::unique_ptr<Extras> extras_;
+  Ref<Landing> landing_;
   std::uint32_t call_;
   bool lent_ = false;
 };
