@@ -23,39 +23,58 @@ bool same_scalars(Signature sent, Signature expected) {
          alike(Family::logical) && alike(Family::text);
 }
 
-class Fitting final : public Landing {
- public:
-  // A slice's Datatype may be gone before its message comes, so what cannot change is settled now.
-  explicit Fitting(const detail::Destination& destination)
-      : destination_(destination),
-        data_(destination.resizable ? Data{nullptr, 0, &object_at<Datatype>(destination.element)}
-                                    : data_of(destination.fit(destination.object, 0))),
-        type_(*data_.type) {}
+using Resize = decltype(detail::Destination::resize);
 
-  Data place(const Data& /*room*/, Bytes size, Signature signature) override {
-    if (signature != data_.signature() && size > 0 && runtime().running_engine().settings().type_check &&
-        !same_scalars(signature, data_.signature())) [[unlikely]] {
-      refuse(size, signature);
-    }
-    if (destination_.resizable) data_ = fit(destination_, size);
-    if (data_.bytes() != size) [[unlikely]]
-      refuse(size, signature);
-    return data_;
+Data resized(void* object, Resize resize, std::size_t count) {
+  try {
+    return data_of(resize(object, count));
+  } catch (const std::exception& exception) {
+    fail(ErrorClass::no_mem, "Could not make room for {} elements: {}.", count, exception.what());
+  }
+}
+
+// For a destination whose size is fixed.
+class Filling : public Landing {
+ public:
+  Data place(const Data& room, Bytes size, Signature signature) override {
+    if (size != room.bytes() || !suits(room, size, signature)) refuse(size, signature, "", room);
+    return room;
   }
 
- private:
-  [[noreturn, gnu::cold]] void refuse(Bytes size, Signature signature) const {
+ protected:
+  static bool suits(const Data& room, Bytes size, Signature signature) {
+    return signature == room.signature() || size == 0 || !runtime().running_engine().settings().type_check ||
+           same_scalars(signature, room.signature());
+  }
+
+  [[noreturn, gnu::cold]] static void refuse(Bytes size, Signature signature, const char* several,
+                                             const Data& expected) {
     fail(ErrorClass::type,
          "The message holds {}, but this receive expects {}{}.\nUse the same type on both sides, and receive "
          "into a container if the length varies.",
-         describe(signature, size), destination_.resizable ? "a multiple of " : "",
-         describe(data_.signature(), destination_.resizable ? type_->size() : data_.bytes()));
+         describe(signature, size), several, describe(expected.signature(), expected.bytes()));
+  }
+};
+
+class Resizing final : public Filling {
+ public:
+  explicit Resizing(const detail::Destination& destination)
+      : object_(destination.object), resize_(destination.resize) {}
+
+  Data place(const Data& room, Bytes size, Signature signature) override {
+    const Data element{nullptr, 1, room.type};
+    if (size % element.bytes() != 0 || !suits(room, size, signature))
+      refuse(size, signature, "a multiple of ", element);
+    return resized(object_, resize_, size / element.bytes());
   }
 
-  detail::Destination destination_;
-  Data data_;
-  Ref<const Datatype> type_;
+ private:
+  void* object_;
+  Resize resize_;
 };
+
+// It has no state, and is never destroyed, like the runtime.
+Filling& filling = *new Filling;
 
 }  // namespace
 
@@ -92,17 +111,18 @@ void reject_rank(const Communicator& comm, Rank rank) {
        comm.size() - 1);
 }
 
-Data fit(const detail::Destination& destination, Bytes size) {
-  if (!destination.resizable) return data_of(destination.fit(destination.object, 0));
-  const auto count = static_cast<std::size_t>(size / object_at<Datatype>(destination.element).size());
-  try {
-    return data_of(destination.fit(destination.object, count));
-  } catch (const std::exception& exception) {
-    fail(ErrorClass::no_mem, "Could not make room for {} elements: {}.", count, exception.what());
-  }
+Data resize(const detail::Destination& destination, Bytes size) {
+  return resized(destination.object, destination.resize,
+                 size / object_at<Datatype>(destination.room.type).size());
 }
 
-Ref<Landing> landing_for(const detail::Destination& destination) { return make<Fitting>(destination); }
+[[clang::always_inline]] Ref<Request> receive_into(const detail::Destination& destination, Engine& engine,
+                                                   const Context& context, Address from) {
+  const Data room = data_of(destination.room);
+  Ref<Landing> landing =
+      destination.resize == nullptr ? Ref<Landing>(filling) : Ref<Landing>(make<Resizing>(destination));
+  return engine.receive(context, std::move(landing), from, room);
+}
 
 void take_back(Request* request) {
   if (request == nullptr || request->done()) return;

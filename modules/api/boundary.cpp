@@ -73,11 +73,26 @@ inline Bytes bytes_of(std::size_t count, std::size_t size) {
   return bytes;
 }
 
-// Makes room for `size` bytes, if the destination can. The caller checks what it gets.
-Data fit(const detail::Destination& destination, Bytes size);
+// Makes room for `size` bytes in a destination that can be resized. The caller checks what it gets.
+Data resize(const detail::Destination& destination, Bytes size);
 
 // Takes a message only if it is of the destination's type, and fills it.
-Ref<Landing> landing_for(const detail::Destination& destination);
+Ref<Request> receive_into(const detail::Destination& destination, Engine& engine, const Context& context,
+                          Address from);
+
+// Starts an operation, and gives it to the ledgers of its loans, or else to the caller.
+template <class Start>
+detail::Pending launch(Start start, std::source_location where, detail::LedgerId id,
+                       detail::LedgerId other_id = {}) {
+  using detail::Ledger, detail::LedgerId;
+  Ledger* ledger = id == LedgerId::none ? nullptr : &Ledger::with(id);
+  Ledger* other = other_id == LedgerId::none || other_id == id ? nullptr : &Ledger::with(other_id);
+  Ref<Request> request = start();
+  if (ledger == nullptr || !request) return detail::Pending(request.detach());
+  if (other != nullptr) other->add(Ref(request).detach(), where);
+  ledger->add(request.detach(), where);
+  return detail::Pending();
+}
 
 // Returns when the request, which may be null, no longer uses the user's memory.
 void take_back(Request* request);

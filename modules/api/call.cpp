@@ -71,6 +71,8 @@ class Binding {
                     "sparse_alltoall take any sendable type.");
       static_assert(!reduces(pattern) || std::is_same_v<Element<In>, Element<Out>>,
                     "belay: the input and the output of a reduction must have the same elements.");
+      static_assert(!reduces(pattern) || !(Sliced<In> || Sliced<Out>),
+                    "belay: a reduction cannot work on a Slice. Copy its elements into a container.");
       return rows;
     }
     return false;
@@ -92,7 +94,7 @@ class Binding {
       call.same_size = Plain<In>;
     }
     if constexpr (out_parts) {
-      call.receive = {&out, nullptr, type_of<Element<Element<Out>>>(), true};
+      call.receive = {{nullptr, 0, type_of<Element<Element<Out>>>()}, &out};
       call.receive_part = [](void* range, std::size_t parts, std::size_t index) {
         Out& whole = *static_cast<Out*>(range);
         whole.resize(parts);
@@ -170,13 +172,13 @@ struct Parcel {
   View data;
 };
 
-// `arrived` is called after each message has reached `destination`.
+// Each message goes to the `next` destination, and then `arrived` is called.
 struct Sparse {
   Handle comm;
   const Parcel* parcels;
   std::size_t count;
-  Destination destination;
   void* state;
+  Destination (*next)(void* state);
   void (*arrived)(void* state, int source);
 };
 Pending start(const Sparse& call, Where where);
@@ -192,13 +194,16 @@ class Exchanging final : public State<Map> {
     std::vector<Parcel> parcels;
     parcels.reserve(outgoing_.size());
     for (auto& [rank, value] : outgoing_) parcels.push_back({rank, wires_[parcels.size()].source(value)});
+    const auto next = [](void* state) {
+      Exchanging& self = *static_cast<Exchanging*>(state);
+      return self.wire_.destination(self.next_);
+    };
     const auto arrived = [](void* state, int source) {
       Exchanging& self = *static_cast<Exchanging*>(state);
       self.wire_.deliver(self.next_, {});
       self.incoming_.emplace(source, std::exchange(self.next_, {}));
     };
-    return start(Sparse{comm, parcels.data(), parcels.size(), wire_.destination(next_), this, arrived},
-                 where);
+    return start(Sparse{comm, parcels.data(), parcels.size(), this, next, arrived}, where);
   }
 
   Map take(Status, Where) override { return std::move(incoming_); }

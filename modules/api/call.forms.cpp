@@ -9,7 +9,6 @@ module;
 #include <utility>
 #include <vector>
 module belay.api.call;
-import belay.api.books;
 import belay.api.plan;
 import belay.collective.sparse;
 
@@ -52,7 +51,7 @@ class Uneven final : public core::Request, core::Continuation {
         Continuation(comm.engine().ready()),
         engine_(comm.engine()),
         call_(call),
-        plan_(comm, call_),
+        plan_(core::Plan(comm, call_)),
         step_(core::start_collective(engine_, comm, plan_.exchange_sizes())),
         data_tag_(comm.next_collective_tag()) {
     retain();
@@ -91,7 +90,7 @@ class Uneven final : public core::Request, core::Continuation {
 
   core::Engine& engine_;
   Call call_;
-  core::Plan plan_;
+  core::UnevenPlan plan_;
   Ref<core::Request> step_;
   core::Tag data_tag_;
   bool sized_ = false;
@@ -104,11 +103,12 @@ void run(const Call& call, Where where) {
     const auto& comm = core::object_at<core::Communicator>(call.comm);
     if (call.pattern == Pattern::barrier)
       return core::run_collective(engine, comm, core::Collective::barrier());
-    core::Plan plan(comm, call);
+    const core::Plan plan(comm, call);
     if (plan.even())
       return core::run_collective(engine, comm, plan.evenly(reduction_of(call, Mode::blocking).get()));
-    core::run_collective(engine, comm, plan.exchange_sizes());
-    core::run_collective(engine, comm, plan.unevenly());
+    core::UnevenPlan steps(plan);
+    core::run_collective(engine, comm, steps.exchange_sizes());
+    core::run_collective(engine, comm, steps.unevenly());
   });
 }
 
@@ -135,7 +135,9 @@ Pending start(const Sparse& call, Where where) {
       messages.push_back({parcel.to, core::data_of(parcel.data)});
     }
     core::Inbox inbox{
-        [destination = call.destination] { return core::landing_for(destination); },
+        [&comm, next = call.next, state = call.state](core::Address from) {
+          return core::receive_into(next(state), comm.engine(), comm, from);
+        },
         [arrived = call.arrived, state = call.state](core::Rank source) { arrived(state, source); }};
     return Pending(core::start_sparse_exchange(engine, comm, messages, std::move(inbox)).detach());
   });

@@ -1,6 +1,7 @@
 // Which C++ types can travel, and the datatype that goes with each.
 module;
 #include <array>
+#include <bit>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -139,8 +140,23 @@ struct Field {
   Handle type;
 };
 
-// These last as long as the process.
-Handle scalar_type(ScalarKind kind, std::size_t size);
+// The values are the handles of the standard ABI.
+constexpr Handle scalar_type(ScalarKind kind, std::size_t size) {
+  const std::uint64_t signed_of_size = 576 + 8 * std::countr_zero(size);
+  switch (kind) {
+    case ScalarKind::byte: return Handle{583};
+    case ScalarKind::encoded: return Handle{519};
+    case ScalarKind::character: return Handle{579};
+    case ScalarKind::boolean: return Handle{569};
+    case ScalarKind::signed_: return Handle{signed_of_size};
+    case ScalarKind::unsigned_: return Handle{signed_of_size + 1};
+    case ScalarKind::real: return Handle{size == sizeof(float) ? 528U : size == sizeof(double) ? 532U : 544U};
+    case ScalarKind::complex: break;
+  }
+  return Handle{size == 2 * sizeof(float) ? 531U : size == 2 * sizeof(double) ? 535U : 549U};
+}
+
+// It lasts as long as the process.
 Handle struct_type(const Field* fields, std::size_t count, std::size_t size);
 
 template <class Whole, class Part>
@@ -153,9 +169,7 @@ Handle type_of();
 
 template <class T>
 Handle make_type() {
-  if constexpr (Scalar<T>) {
-    return scalar_type(kind_of<T>(), sizeof(T));
-  } else if constexpr (Array<T>) {
+  if constexpr (Array<T>) {
     const Field all{0, sizeof(T) / sizeof(Item<T>), type_of<Item<T>>()};
     return struct_type(&all, 1, sizeof(T));
   } else {
@@ -171,8 +185,13 @@ Handle make_type() {
 
 template <class T>
 Handle type_of() {
-  static const Handle type = make_type<T>();
-  return type;
+  if constexpr (Scalar<T>) {
+    constexpr Handle type = scalar_type(kind_of<T>(), sizeof(T));
+    return type;
+  } else {
+    static const Handle type = make_type<T>();
+    return type;
+  }
 }
 
 }  // namespace belay::detail

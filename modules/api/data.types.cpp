@@ -1,7 +1,5 @@
-// The datatypes of C++ scalars and structs.
+// The datatypes of C++ arrays and structs.
 module;
-#include <array>
-#include <bit>
 #include <cstddef>
 #include <span>
 #include <utility>
@@ -11,33 +9,6 @@ import belay.api.boundary;
 import belay.datatype.constructors;
 
 namespace belay::detail {
-namespace {
-
-core::Predefined predefined(ScalarKind kind, std::size_t size) {
-  using enum core::Predefined;
-  // By the logarithm of the size.
-  constexpr std::array signed_types{int8, int16, int32, int64};
-  constexpr std::array unsigned_types{uint8, uint16, uint32, uint64};
-  switch (kind) {
-    case ScalarKind::byte: break;
-    case ScalarKind::encoded: return packed;
-    case ScalarKind::character: return char_;
-    case ScalarKind::boolean: return cxx_bool;
-    case ScalarKind::signed_: return signed_types[std::countr_zero(size)];
-    case ScalarKind::unsigned_: return unsigned_types[std::countr_zero(size)];
-    case ScalarKind::real:
-      return size == sizeof(float) ? float_ : size == sizeof(double) ? double_ : long_double;
-    case ScalarKind::complex:
-      return size == 2 * sizeof(float)    ? cxx_float_complex
-             : size == 2 * sizeof(double) ? cxx_double_complex
-                                          : cxx_long_double_complex;
-  }
-  return byte;
-}
-
-}  // namespace
-
-Handle scalar_type(ScalarKind kind, std::size_t size) { return static_cast<Handle>(predefined(kind, size)); }
 
 Handle struct_type(const Field* fields, std::size_t count, std::size_t size) {
   return core::api_call("describing a type", {}, [&](core::Engine&) {

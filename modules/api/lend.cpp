@@ -16,7 +16,7 @@ namespace detail {
 // Names one call of lend(), and is never used for another.
 enum class LedgerId : std::uint64_t { none };
 
-// The owner of the operations on some loans.
+// The owner of the operations on some loans. A loan holds only its id, so one that escapes finds nothing.
 class Ledger {
  public:
   Ledger();
@@ -30,10 +30,21 @@ class Ledger {
   // Waits for them all, and closes. Raises the first error.
   void settle();
 
+  // These two are for the library, under its lock. The first raises an error unless that ledger is open.
+  static Ledger& with(LedgerId id);
+  // Takes over one of the engine's requests.
+  void add(void* request, Where where);
+
  private:
+  struct Entry;
+
   void take_back() noexcept;
+  void close();
 
   LedgerId id_;
+  Ledger* older_;  // the next of those that are open, on any thread
+  Entry* first_ = nullptr;
+  Entry** end_ = &first_;
 };
 
 // Only lend() makes one, and a loan cannot be made without.
@@ -50,6 +61,7 @@ class Loan {
  public:
   using value_type = Element<Storage>;
   static constexpr bool writable = detail::writable<Storage>();
+  static constexpr bool sliced = detail::Sliced<Storage>;
 
   [[nodiscard]] std::size_t size() const { return storage_.size(); }
 

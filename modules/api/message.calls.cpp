@@ -4,8 +4,7 @@ module;
 #include <source_location>
 #include <utility>
 module belay.api.message;
-import belay.api.books;
-import belay.message.joined;
+import belay.api.boundary;
 
 namespace belay::detail {
 namespace {
@@ -21,44 +20,19 @@ core::Address address(const core::Communicator& comm, int rank, int tag, bool wi
   return {rank, tag};
 }
 
-core::Ref<core::Request> send_on(core::Engine& engine, Handle handle, const View& view, To to) {
+[[clang::always_inline]] core::Ref<core::Request> send_on(core::Engine& engine, Handle handle,
+                                                          const View& view, To to) {
   const auto& comm = core::object_at<core::Communicator>(handle);
-  return engine.send(comm, core::data_of(view), address(comm, to.to, to.tag, false));
+  core::Ref<core::Request> request =
+      engine.send(comm, core::data_of(view), address(comm, to.to, to.tag, false));
+  engine.poll_now_and_then();
+  return request;
 }
 
-// A receive that fails unless it fills its buffer.
-class Filling final : public core::Joined {
- public:
-  Filling(core::Engine& engine, core::Ref<core::Request> receive, core::Bytes size)
-      : Joined(engine, nullptr), size_(size) {
-    add(std::move(receive));
-    seal();
-  }
-
- private:
-  void conclude() noexcept override {
-    if (status_.bytes == size_ || status_.source == nobody) return;
-    set_error(Error(ErrorClass::type,
-                    core::text("The message has {} bytes, but its Buffer has {}. Lend a slice of it.",
-                               status_.bytes, size_)));
-  }
-
-  core::Bytes size_;
-};
-
-core::Ref<core::Request> receive_on(core::Engine& engine, Handle handle, const Destination& destination,
-                                    From from) {
+[[clang::always_inline]] core::Ref<core::Request> receive_on(core::Engine& engine, Handle handle,
+                                                             const Destination& destination, From from) {
   const auto& comm = core::object_at<core::Communicator>(handle);
-  const core::Address source = address(comm, from.from, from.tag, true);
-  if (!destination.resizable) {
-    // A sender can write straight into registered memory only if the engine is given it beforehand.
-    const View view = destination.fit(destination.object, 0);
-    if (engine.heap().holder_of(view.base)) {
-      const core::Data data = core::data_of(view);
-      return core::make<Filling>(engine, engine.receive(comm, data, source), data.bytes());
-    }
-  }
-  return engine.receive(comm, core::landing_for(destination), source);
+  return core::receive_into(destination, engine, comm, address(comm, from.from, from.tag, true));
 }
 
 }  // namespace

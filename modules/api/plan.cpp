@@ -13,11 +13,10 @@ export import belay.collective.collective;
 export namespace belay::core {
 
 class Plan {
-  using Pattern = detail::Pattern;
-
  public:
   // It borrows `call`.
-  Plan(const Communicator& comm, const detail::Call& call) : comm_(comm), call_(call) {
+  [[clang::always_inline]] Plan(const Communicator& comm, const detail::Call& call)
+      : comm_(comm), call_(call) {
     if (call.root < 0 || call.root >= comm.size()) [[unlikely]]
       fail(ErrorClass::root, "The root is {}. Use a rank from 0 to {}.", call.root, comm.size() - 1);
     const int all = comm.size();
@@ -39,45 +38,29 @@ class Plan {
   // Whether ranks can size their outputs without asking. It depends on types alone, so all ranks agree.
   [[nodiscard]] bool even() const {
     if (call_.send_part != nullptr || call_.receive_part != nullptr) return false;
-    return !call_.receive.resizable || detail::reduces(call_.pattern) || call_.pattern == Pattern::alltoall ||
-           (call_.same_size && call_.pattern != Pattern::scatter);
+    return call_.receive.resize == nullptr || detail::reduces(call_.pattern) ||
+           call_.pattern == Pattern::alltoall || (call_.same_size && call_.pattern != Pattern::scatter);
   }
 
   // The whole of an even call.
-  [[nodiscard]] Collective evenly(const Reduction* reduction) const {
+  [[nodiscard, clang::always_inline]] Collective evenly(const Reduction* reduction) const {
     const Data send = first_block();
     Data receive{nullptr, send.count, send.type};
     if (received_ > 0) {
-      receive = fit(call_.receive, send.bytes() * received_);
-      const Bytes expected = sent_ > 0 ? send.bytes() * received_ : receive.bytes();
-      if (receive.bytes() != expected || (received_ > 1 && receive.count % received_ != 0)) [[unlikely]]
+      const Bytes expected = send.bytes() * received_;
+      receive = room_for(call_.receive, expected);
+      if (sent_ > 0 && receive.bytes() != expected) [[unlikely]]
         reject_output(receive, expected);
-      if (received_ > 1) receive.count /= received_;
-      if (sent_ > 0) check_apart(send, receive);
+      if (received_ > 1)
+        receive.count = receive.type == send.type && sent_ > 0 ? send.count : block_of(receive);
     }
-    if (reduction != nullptr && (call_.send.type != call_.receive.element || receive.type != send.type))
-        [[unlikely]]
-      fail(ErrorClass::type, "A reduction cannot work on a Slice. Copy its elements into a container.");
     return describe(send, receive, reduction, false);
   }
 
-  // The two steps of any other call. Their results borrow from the plan.
-  Collective exchange_sizes();
-  Collective unevenly();
+ protected:
+  using Pattern = detail::Pattern;
 
- private:
-  // Where the blocks of one side are: in bytes from address 0 if they are parts, and otherwise in elements.
-  struct Side {
-    void add(const Data& part);
-    [[nodiscard]] Blocks parts() const { return {nullptr, counts.data(), places.data(), types.data()}; }
-
-    std::vector<Bytes> sizes;
-    std::vector<Count> counts;
-    std::vector<Bytes> places;
-    std::vector<const Datatype*> types;
-  };
-
-  [[nodiscard]] Data first_block() const {
+  [[nodiscard, clang::always_inline]] Data first_block() const {
     Data send = data_of(call_.send);
     if (sent_ > 1) {
       if (send.count % sent_ != 0) [[unlikely]]
@@ -89,17 +72,33 @@ class Plan {
     return send;
   }
 
-  void check_apart(const Data& send, const Data& receive) const {
-    if (send.base == receive.base && detail::reduces(call_.pattern) && sent_ == 1) return;
+  [[nodiscard]] Count block_of(const Data& room) const {
+    if (room.count % received_ != 0) reject_output(room, room.bytes());
+    return room.count / received_;
+  }
+
+  // An output with `size` bytes, if it can be resized. That would move an input which lay in it.
+  [[nodiscard, clang::always_inline]] Data room_for(const detail::Destination& destination,
+                                                    Bytes size) const {
+    const Data room = data_of(destination.room);
+    const bool ready = destination.resize == nullptr || (room.bytes() == size && size > 0);
+    if (sent_ > 0 && call_.send_part == nullptr) check_apart(data_of(call_.send), room, room.bytes() == size);
+    return ready ? room : resize(destination, size);
+  }
+
+  [[clang::always_inline]] void check_apart(const Data& send, const Data& room, bool right_size) const {
     const std::less<const std::byte*> before;
-    if (send.contiguous() && receive.contiguous() &&
-        before(send.base, receive.base + receive.bytes() * received_) &&
-        before(receive.base, send.base + send.bytes() * sent_)) [[unlikely]]
+    if (!before(send.base, room.base + room.bytes()) || !before(room.base, send.base + send.bytes()))
+        [[likely]]
+      return;
+    const bool in_place =
+        send.base == room.base && right_size && detail::reduces(call_.pattern) && sent_ == 1;
+    if (!in_place && send.contiguous() && room.contiguous())
       fail(ErrorClass::buffer, "The input and the output overlap. Only a reduction can work in place.");
   }
 
-  [[nodiscard]] Collective describe(const Blocks& send, const Blocks& receive, const Reduction* reduction,
-                                    bool varying) const {
+  [[nodiscard, clang::always_inline]] Collective describe(const Blocks& send, const Blocks& receive,
+                                                          const Reduction* reduction, bool varying) const {
     const Data& in = send.first();
     const Data& out = receive.first();
     switch (call_.pattern) {
@@ -125,18 +124,41 @@ class Plan {
   void find_neighbours();
   [[nodiscard]] Neighbours neighbours() const;
   [[noreturn, gnu::cold]] void reject_output(const Data& room, Bytes expected) const;
-  Blocks make_room();
 
   const Communicator& comm_;
   const detail::Call& call_;
   // The numbers of blocks on this rank.
   int sent_ = 1;
   int received_ = 1;
+};
+
+// A call whose ranks first tell each other the sizes. The two steps borrow from the plan.
+class UnevenPlan : Plan {
+ public:
+  explicit UnevenPlan(const Plan& plan) : Plan(plan) {}
+
+  Collective exchange_sizes();
+  Collective unevenly();
+
+ private:
+  // Where the blocks of one side are: in bytes from address 0 if they are parts, and otherwise in elements.
+  struct Side {
+    void add(const Data& part);
+    [[nodiscard]] Blocks parts() const { return {nullptr, counts.data(), places.data(), types.data()}; }
+
+    std::vector<Bytes> sizes;
+    std::vector<Count> counts;
+    std::vector<Bytes> places;
+    std::vector<const Datatype*> types;
+  };
+
+  Blocks make_room();
+
   Side send_;
   Side receive_;
 };
 
-void Plan::Side::add(const Data& part) {
+void UnevenPlan::Side::add(const Data& part) {
   counts.push_back(part.count);
   places.push_back(reinterpret_cast<std::intptr_t>(part.base));
   types.push_back(part.type);
@@ -164,7 +186,7 @@ void Plan::reject_output(const Data& room, Bytes expected) const {
        core::describe(room.signature(), room.bytes()), received_, expected);
 }
 
-Collective Plan::exchange_sizes() {
+Collective UnevenPlan::exchange_sizes() {
   if (call_.send_part == nullptr) {
     send_.sizes.assign(sent_, first_block().bytes());
   } else if (sent_ > 0) {
@@ -184,9 +206,9 @@ Collective Plan::exchange_sizes() {
   return describe(each(send_.sizes), each(receive_.sizes), nullptr, false);
 }
 
-Blocks Plan::make_room() {
+Blocks UnevenPlan::make_room() {
   const auto exactly = [&](const detail::Destination& destination, Bytes size) {
-    const Data room = fit(destination, size);
+    const Data room = room_for(destination, size);
     if (room.bytes() != size) reject_output(room, size);
     return room;
   };
@@ -208,7 +230,7 @@ Blocks Plan::make_room() {
   return {room.base, receive_.counts.data(), receive_.places.data(), *room.type};
 }
 
-Collective Plan::unevenly() {
+Collective UnevenPlan::unevenly() {
   if (call_.send.base == call_.receive.object && call_.send_part != nullptr)
     fail(ErrorClass::buffer, "The input is also the output. Only a reduction can work in place.");
   const Blocks send = call_.send_part != nullptr ? send_.parts() : Blocks(first_block());

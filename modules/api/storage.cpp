@@ -88,6 +88,7 @@ class Slice {
  public:
   using value_type = std::remove_const_t<T>;
   static constexpr bool writable = !std::is_const_v<T>;
+  static constexpr bool sliced = true;
 
   explicit Slice(detail::View view) : view_(view) {}
   [[nodiscard]] detail::View described() const { return view_; }

@@ -17,12 +17,12 @@ struct View {
   Handle type;
 };
 
-// Where data goes once its length is known. `fit` resizes the object to `count` of `element`, if it can.
+// Where data goes. If the `object` that has this `room` can take another number of elements, `resize` does
+// that.
 struct Destination {
-  void* object;
-  View (*fit)(void* object, std::size_t count);
-  Handle element;
-  bool resizable;
+  View room;
+  void* object = nullptr;
+  View (*resize)(void* object, std::size_t count) = nullptr;
 };
 
 template <class T>
@@ -41,6 +41,10 @@ concept Row = Direct<T> || (Range<T> && Plain<Element<T>>);
 
 template <class T>
 concept Lent = Described<T> && requires(T& loan) { loan.ledger(); };
+
+// A Slice, or a loan of one.
+template <class T>
+concept Sliced = Described<T> && T::sliced;
 
 // Moving it moves its data, as opposed to a view.
 template <class T>
@@ -119,13 +123,13 @@ class Wire {
   }
 
   Destination destination(T&) {
-    const auto fit = [](void* self, std::size_t count) {
+    const auto resize = [](void* self, std::size_t count) {
       Wire& wire = *static_cast<Wire*>(self);
       wire.cells_.resize(count);
       wire.arrived_ = true;
       return wire.view();
     };
-    return {this, fit, type_of<Unit>(), true};
+    return {{nullptr, 0, type_of<Unit>()}, this, resize};  // an empty room is always resized
   }
 
   // Once the operation has ended, puts what arrived into the value.
@@ -166,12 +170,16 @@ class Wire<T> {
   static View source(T& value) { return view_of(value); }
 
   static Destination destination(T& value) {
-    const auto fit = [](void* object, [[maybe_unused]] std::size_t count) {
-      T& target = *static_cast<T*>(object);
-      if constexpr (Resizable<T>) target.resize(count);
-      return view_of(target);
-    };
-    return {const_cast<std::remove_const_t<T>*>(&value), fit, type_of<Element<T>>(), Resizable<T>};
+    if constexpr (Resizable<T>) {
+      const auto resize = [](void* object, std::size_t count) {
+        T& target = *static_cast<T*>(object);
+        target.resize(count);
+        return view_of(target);
+      };
+      return {view_of(value), &value, resize};
+    } else {
+      return {view_of(value)};
+    }
   }
 
   static void deliver(T&, Where) {}

@@ -17,9 +17,9 @@ export struct Addressed {
   Data data;
 };
 
-// Messages come one at a time. Each goes to a new `landing`, and then `arrived` is told its source.
+// Messages come one at a time. `post` starts the receive of each, and then `arrived` is told its source.
 export struct Inbox {
-  std::function<Ref<Landing>()> landing;
+  std::function<Ref<Request>(Address)> post;
   std::function<void(Rank)> arrived;
 };
 
@@ -79,9 +79,7 @@ class SparseExchange final : public Request {
     Ref<Request> request;
   };
 
-  void listen() {
-    incoming_.request = engine_.receive(*context(), inbox_.landing(), {any_source, tag_, Lane::collective});
-  }
+  void listen() { incoming_.request = inbox_.post({any_source, tag_, Lane::collective}); }
 
   void advance() {
     while (outgoing_.finished()) {
