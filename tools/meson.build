@@ -1,5 +1,6 @@
 # Loading libstdc++ would take as long as all the rest of a small job's launch.
-mpiexec = executable('mpiexec', 'mpiexec/main.cpp', link_args: ['-static-libstdc++', '-static-libgcc'], install: true)
+mpiexec = executable('mpiexec', 'mpiexec/main.cpp', dependencies: hwloc.partial_dependency(compile_args: true),
+                     link_args: ['-static-libstdc++', '-static-libgcc'], install: true)
 install_symlink('mpirun', pointing_to: 'mpiexec', install_dir: get_option('bindir'))
 
 # The wrappers compile the public interfaces with the user's flags, so their sources are installed.

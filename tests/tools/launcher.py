@@ -5,11 +5,12 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 import unittest
 from pathlib import Path
 
-MPIEXEC = sys.argv.pop(1)
+MPIEXEC = os.path.abspath(sys.argv.pop(1))
 PMI = """
 ask() { echo "cmd=$*" >&$PMI_FD; read -r reply <&$PMI_FD; }
 init() { ask init pmi_version=1 pmi_subversion=1; }
@@ -37,12 +38,21 @@ def alive(process: int) -> bool:
         return False
 
 
-class Launcher(unittest.TestCase):
+class Case(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
+
+    def script(self, name: str, text: str) -> None:
+        (self.folder / name).write_text(f"#!/bin/sh\n{text}\n")
+        (self.folder / name).chmod(0o755)
+
     def assert_fails(self, words: list[str], code: int, message: str) -> None:
         job = run(words)
         self.assertEqual(job.returncode, code, job)
         self.assertIn(message, job.stderr)
 
+
+class Launcher(Case):
     def test_more_ranks_than_cores_each_know_their_place(self) -> None:
         expected = sorted(f"{rank}/33" for rank in range(33))
         self.assertEqual(lines(command(33, "echo $PMI_RANK/$PMI_SIZE")), expected)
@@ -132,6 +142,137 @@ class Launcher(unittest.TestCase):
             while any(map(alive, processes)) and time.monotonic() < deadline:
                 time.sleep(0.02)
             self.assertEqual([alive(process) for process in processes], [False] * 4)
+
+
+class Options(Case):
+    def test_each_program_has_its_ranks_number_and_variables(self) -> None:
+        show = ["bash", "-c", PMI + "ask get_appnum; set -- $reply; echo $PMI_RANK/$PMI_SIZE $2 $A $B $C $D"]
+        first = ["-np", "2", "-x", "A=a=1", "-genv", "B", "b", "-env", "C", "-c", "-x", "HOME", *show]
+        second = ["-env", "C=c2", "-x", "A=a2", "-genv", "D", "d", *show]
+        expected = ["0/3 appnum=0 a=1 b -c d", "1/3 appnum=0 a=1 b -c d", "2/3 appnum=1 a2 b c2 d"]
+        self.assertEqual(lines([MPIEXEC, *first, ":", *second]), expected)
+
+    def test_a_program_starts_in_its_folder_and_is_found_there(self) -> None:
+        self.script("where", "pwd -P")
+        words = [
+            MPIEXEC,
+            "-wdir",
+            str(self.folder),
+            "where",
+            ":",
+            "-wdir",
+            "/",
+            "printenv",
+            "PWD",
+            ":",
+            "pwd",
+        ]
+        self.assertEqual(lines(words), sorted([str(self.folder), "/", os.getcwd()]))
+        self.assert_fails([MPIEXEC, "-wdir", "/no/such", "true"], 1, "could not enter the folder '/no/such'")
+
+    def test_tags_start_every_line(self) -> None:
+        job = run(command(2, r"printf 'a\n\nb'; echo c >&2", "--tag-output"))
+        expected = [f"[{rank}] {text}" for rank in (0, 1) for text in ("", "a", "b")]
+        self.assertEqual(sorted(job.stdout.splitlines()), expected)
+        self.assertEqual(sorted(job.stderr.splitlines()), ["[0] c", "[1] c"])
+
+    def test_options_of_other_launchers_do_no_harm(self) -> None:
+        ignored = ["--oversubscribe", "--allow-run-as-root", "--mca", "btl", "self,sm", "--bind-to", "none"]
+        self.assertEqual(lines(command(1, "echo ran", *ignored)), ["ran"])
+
+    def test_the_time_out_of_other_launchers_is_obeyed(self) -> None:
+        script = "trap 'echo waiting >&2' URG; sleep 60 & wait; wait"
+        self.assert_fails(["env", "MPIEXEC_TIMEOUT=1", *command(1, script)], 124, "waiting\nmpiexec: the job")
+
+    def test_help_lists_every_option_that_a_mistake_does(self) -> None:
+        names = run([MPIEXEC, "--chec", "true"]).stderr.removesuffix(".\n").split("The options are ")[1]
+        shown = run([MPIEXEC, "--help"]).stdout.replace(",", " ").split()
+        self.assertLessEqual({"--check", "-np"}, set(names.split(", ")))
+        self.assertLessEqual(set(names.split(", ")), set(shown))
+        self.assertRegex(run([MPIEXEC, "--version"]).stdout, r"^mpiexec \(Belay\) \d+\.\d+")
+
+    def test_mistakes_are_named(self) -> None:
+        self.assert_fails([MPIEXEC, "-v", "true"], 2, "'-v' is not an option")
+        self.assert_fails([MPIEXEC, "--bind-to", "cpu", "true"], 2, "takes hwthread, core,")
+        self.assert_fails([MPIEXEC, "--timeout"], 2, "--timeout needs a value")
+        self.assert_fails([MPIEXEC, "-genv", "A"], 2, "-genv needs a name and a value")
+        self.assert_fails([MPIEXEC, "-x", "=1", "true"], 2, "-x needs the name")
+        self.assert_fails([MPIEXEC, "true", ":"], 2, "no program follows ':'")
+        self.assert_fails([MPIEXEC, "-n", "2147483647", "true", ":", "true"], 2, "at most 2147483647 ranks")
+        self.assert_fails([MPIEXEC, "--hostfile", "/no/such", "true"], 1, "read the host file '/no/such'")
+        self.assert_fails([MPIEXEC, "--hostfile", "/dev/zero", "true"], 2, "not plain text")
+
+
+class Binding(Case):
+    SHOW = (
+        sys.executable,
+        "-Sc",
+        "import os; print(*sorted(os.sched_getaffinity(0)), flush=True); open(0).read()",
+    )
+    CORES = sorted(os.sched_getaffinity(0))
+
+    def test_ranks_may_use_every_core_unless_they_are_bound(self) -> None:
+        self.assertEqual(lines([MPIEXEC, "-n", "2", *self.SHOW]), [" ".join(map(str, self.CORES))] * 2)
+
+    def test_bound_ranks_are_spread_evenly(self) -> None:
+        words = [MPIEXEC, "-n", str(2 * len(self.CORES)), "--bind-to", "hwthread", *self.SHOW]
+        self.assertEqual(sorted(map(int, lines(words))), sorted(2 * self.CORES))
+
+    def test_binding_stays_within_the_launchers_own_cores(self) -> None:
+        last = str(self.CORES[-1])
+        for part in ("core", "socket", "numa"):
+            words = ["taskset", "-c", last, MPIEXEC, "-n", "2", "--bind-to", part, *self.SHOW]
+            self.assertEqual(lines(words), [last, last])
+
+    @unittest.skipIf(len(CORES) < 2, "needs two cores")
+    def test_a_second_job_takes_another_core(self) -> None:
+        words = [MPIEXEC, "-n", "1", "--bind-to", "hwthread", *self.SHOW]
+        with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as first:
+            assert first.stdout
+            taken = first.stdout.readline().strip()
+            self.assertEqual((taken, lines(words)), (str(self.CORES[0]), [str(self.CORES[1])]))
+
+
+class Handover(Case):
+    """The other launchers are stand-ins that print their command line."""
+
+    def given(self, launcher: str, *words: str) -> str:
+        self.script(launcher, 'echo "$@" $BELAY_CHECK')
+        return "".join(lines(self.alone_with_folder(*words)))
+
+    def alone_with_folder(self, *words: str) -> list[str]:
+        return ["env", "-i", f"PATH={self.folder}", *words]
+
+    def test_hydra_gets_a_host_file_as_people_write_it(self) -> None:
+        hosts = self.folder / "hosts"
+        hosts.write_bytes(b"# rack 1\r\na:4\r\n\r\n  b slots=2 # new\r\nc\r\nc")
+        words = (MPIEXEC, "--hostfile", str(hosts), "--check", "-l", "./app", "-x")
+        self.assertEqual(
+            self.given("mpiexec.hydra", *words), "-hosts a:4,b:2,c:2 -prepend-rank -n 8 ./app -x 1"
+        )
+
+    def test_prrte_is_told_the_variables(self) -> None:
+        words = (MPIEXEC, "-H", "a,b", "-ppn", "3", "-x", "A=1", "-wdir", "/data", "-env", "B", "2", "./app")
+        self.assertRegex(self.given("prterun", *words), "--host a:3,b:3 -x A -n 6 env -C /data B=2 ./app$")
+
+    def test_srun_starts_the_ranks_of_an_allocation(self) -> None:
+        words = ("SLURM_JOB_ID=7", MPIEXEC, "-n", "4", "--hosts", "a:2,b", "./app")
+        self.assertRegex(self.given("srun", *words), "--mpi=pmi2 --ntasks=4 .* --nodelist=a,a,b,a ./app$")
+
+    def test_this_host_and_a_running_step_need_no_other_launcher(self) -> None:
+        self.script("size", "echo $PMI_SIZE")
+        step = self.alone_with_folder("SLURM_JOB_ID=7", "SLURM_STEP_ID=0", MPIEXEC, "-n", "1", "size")
+        here = self.alone_with_folder(MPIEXEC, "--hosts", f"localhost:2,{os.uname().nodename}", "size")
+        self.assertEqual((lines(step), lines(here)), (["1"], ["3"] * 3))
+
+    def test_a_missing_launcher_is_named_with_its_package(self) -> None:
+        self.assert_fails(self.alone_with_folder(MPIEXEC, "--hosts", "a,b", "./app"), 127, "install mpich")
+        self.assert_fails(self.alone_with_folder("SLURM_JOB_ID=7", MPIEXEC, "./app"), 127, "slurm-client")
+
+    def test_the_time_out_holds_under_another_launcher(self) -> None:
+        self.script("mpiexec.hydra", "exec sleep 60")
+        words = [MPIEXEC, "--timeout", "1", "--hosts", "a,b", "./app"]
+        self.assert_fails(["env", f"PATH={self.folder}:{os.environ['PATH']}", *words], 124, "")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@
 #include <span>
 #include <string>
 #include <unordered_map>
+#include <vector>
+#include "binding.hpp"
 #include "options.hpp"
 #include "output.hpp"
 #include "pmi.hpp"
@@ -50,6 +52,7 @@ class Job {
   static constexpr std::chrono::milliseconds grace{500};
   // Rank 0 may be prompting for input, so its unfinished line is shown once the job is silent this long.
   static constexpr int prompt_delay_ms = 500;
+  static constexpr int report_delay_ms = 200;
   static constexpr int tick_ms = 50;
 
   static std::string name(int rank) { return "rank " + std::to_string(rank); }
@@ -58,36 +61,62 @@ class Job {
   }
 
   void start() {
-    allow_descriptors_for(options_.ranks);
-    for (const auto& [variable, value] : options_.environment) setenv(variable.c_str(), value.c_str(), 1);
-    setenv("PMI_SIZE", std::to_string(options_.ranks).c_str(), 1);
-    const Descriptor nothing(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null"));
+    const bool bound = options_.binding != nullptr;
+    allow_descriptors_for(options_.ranks(), bound ? 4 : 3);
+    if (bound) places_ = claim_places(*options_.binding, options_.ranks());
+    setenv("PMI_SIZE", std::to_string(options_.ranks()).c_str(), 1);
     alarm(options_.timeout_seconds);
-    for (int rank = 0; rank < options_.ranks; ++rank) {
-      const Descriptor output = open_stream(output_), error = open_stream(errors_), pmi = open_pmi(rank);
-      setenv("PMI_RANK", std::to_string(rank).c_str(), 1);
-      setenv("PMI_FD", std::to_string(pmi.number()).c_str(), 1);
-      const RankDescriptors descriptors{rank == 0 ? STDIN_FILENO : nothing.number(), output.number(),
-                                        error.number(), pmi.number()};
-      running_[start_process(options_.command, descriptors, signals_.original_mask)] = rank;
+    for (int application = 0; application < std::ssize(options_.programs); ++application) start(application);
+  }
+
+  void start(int application) {
+    const Program& program = options_.programs[application];
+    const Descriptor nothing(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null"));
+    const Descriptor folder(program.folder.empty()
+                                ? -1
+                                : checked(open(program.folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC),
+                                          "enter the folder '" + program.folder + "'"));
+    auto variables = program.environment;
+    if (folder.is_open()) variables["PWD"] = full_path(program.folder);
+    for (int started = 0; started < program.ranks; ++started) {
+      const int rank = static_cast<int>(running_.size());
+      const Descriptor output = open_stream(output_, rank), error = open_stream(errors_, rank);
+      const Descriptor pmi = open_pmi(rank, application);
+      variables["PMI_RANK"] = std::to_string(rank);
+      variables["PMI_FD"] = std::to_string(pmi.number());
+      const Start start{.command = program.command,
+                        .environment = environment_with(variables),
+                        .input = rank == 0 ? STDIN_FILENO : nothing.number(),
+                        .output = output.number(),
+                        .error = error.number(),
+                        .pmi = pmi.number(),
+                        .folder = folder.number(),
+                        .cores = places_.empty() ? nullptr : &places_[rank].cores};
+      running_[start_process(start, signals_.original_mask)] = rank;
     }
   }
 
+  static std::string full_path(const std::string& path) {
+    char full[PATH_MAX];
+    return realpath(path.c_str(), full) != nullptr ? full : path;
+  }
+
   // These two return the rank's end.
-  Descriptor open_stream(Sink& sink) {
+  Descriptor open_stream(Sink& sink, int rank) {
     int ends[2];
     checked(pipe2(ends, O_CLOEXEC), "make a pipe for a rank's output");
-    Stream& stream = streams_.emplace_back(Descriptor(ends[0]), sink);
+    Stream& stream = streams_.emplace_back(Descriptor(ends[0]), sink,
+                                           options_.tag_output ? "[" + std::to_string(rank) + "] " : "");
     watch(stream.pipe(), [&stream] { stream.forward(); });
     return Descriptor(ends[1]);
   }
 
-  Descriptor open_pmi(int rank) {
+  Descriptor open_pmi(int rank, int application) {
     int ends[2];
     checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), "make a socket for a rank");
     Descriptor ours(ends[0]);
     watch(ours, [this, rank] { pmi_.serve(rank); });
-    pmi_.add_rank(std::move(ours));
+    pmi_.add_rank(std::move(ours), application);
     return Descriptor(ends[1]);
   }
 
@@ -124,6 +153,10 @@ class Job {
     } catch (const Failure& failure) {
       if (!failure_) failure_ = failure;
       if (deadline_) return;
+      if (failure.exit_code == exit_timeout) {
+        signal_ranks(SIGURG);  // which makes each say what it waits for
+        poll(nullptr, 0, report_delay_ms);
+      }
       signal_ranks(SIGTERM);
       deadline_ = Clock::now() + grace;
     }
@@ -214,7 +247,8 @@ class Job {
   Descriptor routine_signals_{checked(signalfd(-1, &signals_.routine, SFD_CLOEXEC), "watch for signals")};
   Sink output_{STDOUT_FILENO, interrupt_.number()};
   Sink errors_{STDERR_FILENO, interrupt_.number()};
-  PmiServer pmi_{options_.ranks};
+  PmiServer pmi_{options_.ranks()};
+  std::vector<Place> places_;  // by rank, if they are bound
   std::deque<Handler> handlers_;
   std::deque<Stream> streams_;  // each rank's output, then its errors
   std::unordered_map<pid_t, int> running_;

@@ -1,93 +1,139 @@
-// mpiexec's command line.
+// What a user can ask of mpiexec. The table at the end defines each option, for the parser and for --help.
 #pragma once
-#include <getopt.h>
-#include <sched.h>
-#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
+#include "binding.hpp"
+#include "hosts.hpp"
 #include "system.hpp"
 
 namespace belay::launcher {
 
-struct Options {
-  int ranks = 0;
-  int timeout_seconds = 0;
-  std::map<std::string, std::string> environment;  // added to every rank's
-  char** command = nullptr;                        // ends with a null pointer
+using Variables = std::map<std::string, std::string>;
+
+struct Program {
+  int ranks = 0;  // 0 leaves it to the launcher, and only a job's single program can
+  Words command;
+  Variables environment;
+  std::string folder;
 };
 
-inline constexpr const char* usage = R"(Usage: mpiexec [OPTION]... PROGRAM [ARGUMENT]...
-Runs PROGRAM as the ranks of one MPI job on this host.
+struct Options {
+  std::vector<Program> programs;  // while parsing, the last is the one that options apply to
+  Variables environment;          // added to every rank's
+  Hosts hosts;
+  int ranks_per_host = 0;
+  const Binding* binding = nullptr;
+  bool tag_output = false;
+  int timeout_seconds = 0;
 
-  -n N, -np N          start N ranks (default: one for each available core)
-  --transport auto     use shared memory inside a host (the default)
-  --transport fabric   send everything through libfabric
-  --check              turn on the checks that cost time
-  --timeout SECONDS    end the job after this long, with exit code 124
-  --help               show this text
-  --version            show the version
-
---oversubscribe and --allow-run-as-root are accepted, and never needed.
-Rank 0 reads standard input. The exit code is that of the first rank to fail.
-)";
-
-inline int positive_number(const std::string& option, std::string_view text) {
-  int value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc{} || end != text.end() || value < 1) {
-    throw Failure(exit_usage,
-                  option + " takes a whole number from 1 to 2147483647, not '" + std::string(text) + "'.");
+  [[nodiscard]] int ranks() const {
+    int total = 0;
+    for (const Program& program : programs) total = sum_of_ranks(total, program.ranks);
+    return total;
   }
-  return value;
-}
+};
 
-inline std::string transport_named(const std::string& name) {
-  if (name == "auto" || name == "fabric") return name;
-  throw Failure(exit_usage, "--transport takes auto or fabric, not '" + name + "'.");
-}
+// An option as the user gave it. One that takes two words has them joined by "=".
+struct Given {
+  std::string name;
+  std::string value;
 
-inline int available_cores() {
-  cpu_set_t cores;
-  checked(sched_getaffinity(0, sizeof cores, &cores), "count the cores, so give -n");
-  return CPU_COUNT(&cores);
-}
+  [[nodiscard]] int number() const { return positive_number(name, value); }
 
-inline Options parse_options(int argc, char** argv) {
-  enum Code { ranks = 1, transport, check, timeout, help, version, needless };
-  static constexpr option known[] = {
-      {"n", required_argument, nullptr, ranks},
-      {"np", required_argument, nullptr, ranks},
-      {"transport", required_argument, nullptr, transport},
-      {"check", no_argument, nullptr, check},
-      {"timeout", required_argument, nullptr, timeout},
-      {"help", no_argument, nullptr, help},
-      {"version", no_argument, nullptr, version},
-      {"oversubscribe", no_argument, nullptr, needless},
-      {"allow-run-as-root", no_argument, nullptr, needless},
-      {},
-  };
-  Options options;
-  // "+" stops at the program, so that its own options reach it.
-  for (int code = 0; (code = getopt_long_only(argc, argv, "+", known, nullptr)) != -1;) {
-    switch (code) {
-      case ranks: options.ranks = positive_number("-n", optarg); break;
-      case transport: options.environment["BELAY_TRANSPORT"] = transport_named(optarg); break;
-      case check: options.environment["BELAY_CHECK"] = "1"; break;
-      case timeout: options.timeout_seconds = positive_number("--timeout", optarg); break;
-      case help: std::fputs(usage, stdout); std::exit(0);
-      case version: std::puts("mpiexec (Belay) " BELAY_VERSION); std::exit(0);
-      case needless: break;
-      default: std::fputs(usage, stderr); std::exit(exit_usage);  // getopt has named the option
+  // A name alone needs no work, since ranks inherit the environment. It is kept for launchers that differ.
+  void assign_in(Variables& variables) const {
+    const size_t equals = value.find('=');
+    if (value.empty() || equals == 0) throw Failure(exit_usage, name + " needs the name of a variable.");
+    if (equals != std::string::npos) {
+      variables[value.substr(0, equals)] = value.substr(equals + 1);
+    } else if (const char* inherited = std::getenv(value.c_str())) {
+      variables[value] = inherited;
     }
   }
-  if (optind == argc)
-    throw Failure(exit_usage, "no program to run. Try `mpiexec -n 4 ./program`, or --help.");
-  options.command = argv + optind;
-  if (options.ranks == 0) options.ranks = available_cores();
-  return options;
+};
+
+struct Option {
+  std::string_view names;     // with spaces between. Each can be written with one dash or two.
+  std::string_view argument;  // what --help calls its words, of which there are at most two
+  std::string_view purpose;
+  void (*apply)(Options& options, const Given& given);
+};
+
+inline std::string help();
+
+[[noreturn]] inline void print_and_exit(const std::string& text) {
+  std::fputs(text.c_str(), stdout);
+  std::exit(checked(std::fflush(stdout), "write to standard output"));
+}
+
+inline constexpr Option option_table[] = {
+    {"-n -np -c", "N", "start N ranks (default: one a core, or one a slot)",
+     [](Options& options, const Given& given) { options.programs.back().ranks = given.number(); }},
+    {"-wdir -wd", "FOLDER", "start this program in FOLDER",
+     [](Options& options, const Given& given) { options.programs.back().folder = given.value; }},
+    {"-env", "NAME VALUE", "set a variable for this program",
+     [](Options& options, const Given& given) { given.assign_in(options.programs.back().environment); }},
+    {"-genv", "NAME VALUE", "set a variable for all programs",
+     [](Options& options, const Given& given) { given.assign_in(options.environment); }},
+    {"-x", "NAME[=VALUE]", "as -genv before the first program, and as -env before a later one",
+     [](Options& options, const Given& given) {
+       given.assign_in(options.programs.size() == 1 ? options.environment
+                                                    : options.programs.back().environment);
+     }},
+    {"--hosts --host -H", "LIST", "run on these hosts, as in a,b or a:4,b:2",
+     [](Options& options, const Given& given) { add_host_list(options.hosts, given.value); }},
+    {"--hostfile --machinefile -f", "FILE", "run on the hosts in FILE: lines of a, a:4 or a slots=4",
+     [](Options& options, const Given& given) { add_host_file(options.hosts, given.value); }},
+    {"-ppn --npernode -N", "N", "give each host N slots",
+     [](Options& options, const Given& given) { options.ranks_per_host = given.number(); }},
+    {"--bind-to", "PART", "bind each rank to a hwthread, core, numa or socket",
+     [](Options& options, const Given& given) { options.binding = binding_named(given.value); }},
+    {"--tag-output --prepend-rank -l", "", "start each line of output with its rank",
+     [](Options& options, const Given&) { options.tag_output = true; }},
+    {"--timeout", "SECONDS", "end the job after this long, with exit code 124",
+     [](Options& options, const Given& given) { options.timeout_seconds = given.number(); }},
+    {"--transport", "auto|fabric", "use shared memory inside a host (auto), or only libfabric",
+     [](Options& options, const Given& given) {
+       if (given.value != "auto" && given.value != "fabric") {
+         throw Failure(exit_usage, "--transport takes auto or fabric, not " + excerpt(given.value) + ".");
+       }
+       options.environment["BELAY_TRANSPORT"] = given.value;
+     }},
+    {"--provider", "NAME", "use this libfabric provider",
+     [](Options& options, const Given& given) { options.environment["BELAY_PROVIDER"] = given.value; }},
+    {"--interface", "NAME", "use this network interface",
+     [](Options& options, const Given& given) { options.environment["BELAY_INTERFACE"] = given.value; }},
+    {"--show-network", "", "say which provider and interface were chosen, and why",
+     [](Options& options, const Given&) { options.environment["BELAY_SHOW_NETWORK"] = "1"; }},
+    {"--check", "", "turn on the checks that cost time",
+     [](Options& options, const Given&) { options.environment["BELAY_CHECK"] = "1"; }},
+    {"--oversubscribe --allow-run-as-root -genvall", "", "ignored, since they are never needed",
+     [](Options&, const Given&) {}},
+    {"--mca", "NAME VALUE", "ignored, since it tunes Open MPI", [](Options&, const Given&) {}},
+    {"--help -h", "", "show this text", [](Options&, const Given&) { print_and_exit(help()); }},
+    {"--version -V", "", "show the version",
+     [](Options&, const Given&) { print_and_exit("mpiexec (Belay) " BELAY_VERSION "\n"); }},
+};
+
+inline std::string help() {
+  constexpr size_t column = 28;
+  std::string text =
+      "Usage: mpiexec [OPTION]... PROGRAM [ARGUMENT]... [: [OPTION]... PROGRAM [ARGUMENT]...]...\n"
+      "Runs the programs as the ranks of one MPI job.\n\n";
+  for (const Option& option : option_table) {
+    std::string form = "  " + joined(split(option.names, " "), ", ");
+    if (!option.argument.empty()) form.append(" ").append(option.argument);
+    form +=
+        form.size() + 2 > column ? "\n" + std::string(column, ' ') : std::string(column - form.size(), ' ');
+    text.append(form).append(option.purpose).append("\n");
+  }
+  return text +
+         "\nRank 0 reads standard input. The exit code is that of the first rank to fail.\n"
+         "Slurm's srun, MPICH's Hydra or PRRTE starts a job in an allocation or on other hosts.\n";
 }
 
 }  // namespace belay::launcher

@@ -18,11 +18,12 @@ class Sink {
   Sink(int descriptor, int interrupt) : descriptor_(descriptor), interrupt_(interrupt) {}
 
   // A slow reader holds the job up rather than lose output.
-  void write(const void* author, std::string_view text) {
+  void write(const void* author, std::string_view text, std::string_view tag = {}) {
     if (text.empty()) return;
-    if (open_line_by_ != nullptr && open_line_by_ != author) write_all("\n");
+    const bool continuing = open_line_by_ == author;
+    if (open_line_by_ != nullptr && !continuing) write_all("\n");
     open_line_by_ = text.ends_with('\n') ? nullptr : author;
-    write_all(text);
+    write_all(tag.empty() ? text : tagged(text, tag, continuing));
   }
 
   // The errno of the write that failed, after which all text is dropped; otherwise 0.
@@ -30,6 +31,15 @@ class Sink {
 
  private:
   static constexpr int patience_when_interrupted_ms = 200;
+
+  static std::string tagged(std::string_view text, std::string_view tag, bool within_line) {
+    std::string lines;
+    for (const char letter : text) {
+      if (!std::exchange(within_line, letter != '\n')) lines += tag;
+      lines += letter;
+    }
+    return lines;
+  }
 
   void write_all(std::string_view text) {
     while (!text.empty() && error_ == 0) {
@@ -55,7 +65,9 @@ class Sink {
 // One rank's standard output or standard error.
 class Stream {
  public:
-  Stream(Descriptor pipe, Sink& sink) : pipe_(std::move(pipe)), sink_(sink) {}
+  // `tag` goes before each line.
+  Stream(Descriptor pipe, Sink& sink, std::string tag)
+      : pipe_(std::move(pipe)), sink_(sink), tag_(std::move(tag)) {}
 
   // Passes on the whole lines that have arrived, and says whether anything had.
   bool forward() {
@@ -82,12 +94,13 @@ class Stream {
   static constexpr int reads_to_empty_a_pipe = 17;  // Linux lets a pipe grow to 1 MiB
 
   void pass_on(size_t size) {
-    sink_.write(this, std::string_view(held_).substr(0, size));
+    sink_.write(this, std::string_view(held_).substr(0, size), tag_);
     held_.erase(0, size);
   }
 
   Descriptor pipe_;
   Sink& sink_;
+  std::string tag_;
   std::string held_;
 };
 

@@ -2,7 +2,6 @@
 #pragma once
 #include <sys/socket.h>
 #include <unistd.h>
-#include <algorithm>
 #include <charconv>
 #include <string>
 #include <string_view>
@@ -21,8 +20,8 @@ class PmiServer {
     store_["PMI_process_mapping"] = "(vector,(0,1," + std::to_string(size) + "))";
   }
 
-  // Ranks are added in order.
-  void add_rank(Descriptor socket) { clients_.push_back({.socket = std::move(socket)}); }
+  // Ranks are added in order. `application` says which program of the command line it runs.
+  void add_rank(Descriptor socket, int application) { clients_.push_back({std::move(socket), application}); }
 
   // Answers the requests that have arrived from a rank. Throws if one of them ends the job.
   void serve(int rank) {
@@ -45,8 +44,10 @@ class PmiServer {
 
   struct Client {
     Descriptor socket;
+    int application;
     std::string input;
     Stage stage = Stage::not_started;
+    bool in_barrier = false;
   };
 
   // A request is `name=text` fields between spaces. A value comes last, and may hold spaces itself.
@@ -66,7 +67,7 @@ class PmiServer {
     } else if (command == "get_maxes") {
       reply(rank, "maxes kvsname_max=256 keylen_max=64 vallen_max=1024 rc=0");
     } else if (command == "get_appnum") {
-      reply(rank, "appnum appnum=0 rc=0");
+      reply(rank, "appnum appnum=" + std::to_string(clients_[rank].application) + " rc=0");
     } else if (command == "get_universe_size") {
       reply(rank, "universe_size size=" + std::to_string(size_) + " rc=0");
     } else if (command == "get_my_kvsname") {
@@ -78,7 +79,7 @@ class PmiServer {
       const auto found = store_.find(field(request, "key"));
       reply(rank, found == store_.end() ? "get_result rc=-1 msg=no_such_key"
                                         : "get_result rc=0 value=" + found->second);
-    } else if (command == "barrier_in") {
+    } else if (command == "barrier_in" && !std::exchange(clients_[rank].in_barrier, true)) {
       enter_barrier();
     } else if (command == "finalize") {
       clients_[rank].stage = Stage::finalized;
@@ -93,7 +94,10 @@ class PmiServer {
   void enter_barrier() {
     if (++in_barrier_ < size_) return;
     in_barrier_ = 0;
-    for (int rank = 0; rank < size_; ++rank) reply(rank, "barrier_out rc=0");
+    for (int rank = 0; rank < size_; ++rank) {
+      clients_[rank].in_barrier = false;
+      reply(rank, "barrier_out rc=0");
+    }
   }
 
   // A rank waits for each reply, so there is room for it. A rank that has died is reported when reaped.
@@ -113,10 +117,8 @@ class PmiServer {
   }
 
   [[noreturn]] static void reject(int rank, const std::string& request) {
-    std::string start = request.substr(0, 60);
-    std::replace_if(start.begin(), start.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
-    throw Failure(exit_failure, "rank " + std::to_string(rank) + " sent '" + start +
-                                    "', which is not a PMI-1 request that mpiexec serves.");
+    throw Failure(exit_failure, "rank " + std::to_string(rank) + " sent " + excerpt(request) +
+                                    ", which is not a PMI-1 request that mpiexec serves.");
   }
 
   int size_;

@@ -2,6 +2,7 @@
 #pragma once
 #include <dirent.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -9,8 +10,10 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
+#include <map>
 #include <memory>
 #include <string>
+#include <vector>
 #include "system.hpp"
 
 namespace belay::launcher {
@@ -28,7 +31,7 @@ struct Signals {
     struct sigaction hangup{};
     sigaction(SIGHUP, nullptr, &hangup);
     if (hangup.sa_handler != SIG_IGN) sigaddset(&stopping, SIGHUP);  // nohup ignores it
-    for (int signal : {SIGCHLD, SIGUSR1, SIGUSR2}) sigaddset(&routine, signal);
+    for (int signal : {SIGCHLD, SIGUSR1, SIGUSR2, SIGURG}) sigaddset(&routine, signal);
     std::signal(SIGCHLD, SIG_DFL);  // were it ignored, exit codes would be thrown away
     sigorset(&all, &stopping, &routine);
     sigaddset(&all, SIGPIPE);
@@ -37,8 +40,8 @@ struct Signals {
 };
 
 // The ranks inherit the limit, as they too hold a few descriptors for each peer.
-inline void allow_descriptors_for(int ranks) {
-  const rlim_t needed = 3 * static_cast<rlim_t>(ranks) + 16;
+inline void allow_descriptors_for(int ranks, int for_each) {
+  const rlim_t needed = for_each * static_cast<rlim_t>(ranks) + 16;
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   if (needed > limit.rlim_max) {
@@ -50,31 +53,55 @@ inline void allow_descriptors_for(int ranks) {
   checked(setrlimit(RLIMIT_NOFILE, &limit), "raise the limit on descriptors");
 }
 
-struct RankDescriptors {
+inline Failure cannot_run(const std::string& program, int error) {
+  return {error == ENOENT ? exit_not_found : exit_cannot_run,
+          "could not run '" + program + "': " + strerror(error) + "."};
+}
+
+// What a rank starts with.
+struct Start {
+  const Words& command;
+  Words environment;  // each is NAME=VALUE
   int input, output, error, pmi;
+  int folder;              // negative for mpiexec's own
+  const cpu_set_t* cores;  // null for all of mpiexec's
 };
+
+// mpiexec's own environment, with some changes.
+inline Words environment_with(const std::map<std::string, std::string>& changes) {
+  Words environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!changes.contains({*entry, std::strcspn(*entry, "=")})) environment.emplace_back(*entry);
+  }
+  for (const auto& [name, value] : changes) environment.emplace_back(name).append("=").append(value);
+  return environment;
+}
 
 // Ranks stay in mpiexec's process group, so that rank 0 can read the terminal and Ctrl-Z stops them all.
 // posix_spawn cannot tie a child's life to ours; vfork is as quick, and lets the child leave its errno.
-inline pid_t start_process(char** command, RankDescriptors descriptors, const sigset_t& signal_mask) {
+inline pid_t start_process(const Start& start, const sigset_t& signal_mask) {
+  const std::vector<char*> command = pointers_to(start.command), environment = pointers_to(start.environment);
   volatile int exec_error = 0;
   const pid_t process = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (process == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    dup2(descriptors.input, STDIN_FILENO);
-    dup2(descriptors.output, STDOUT_FILENO);
-    dup2(descriptors.error, STDERR_FILENO);
-    fcntl(descriptors.pmi, F_SETFD, 0);
+    dup2(start.input, STDIN_FILENO);
+    dup2(start.output, STDOUT_FILENO);
+    dup2(start.error, STDERR_FILENO);
+    fcntl(start.pmi, F_SETFD, 0);
     sigprocmask(SIG_SETMASK, &signal_mask, nullptr);
-    execvp(command[0], command);
-    if (errno == ENOENT) execv(command[0], command);  // other launchers also look in the current folder
+    if ((start.folder < 0 || fchdir(start.folder) == 0) &&
+        (start.cores == nullptr || sched_setaffinity(0, sizeof *start.cores, start.cores) == 0)) {
+      execvpe(command[0], command.data(), environment.data());
+      // Other launchers also look in the current folder.
+      if (errno == ENOENT) execve(command[0], command.data(), environment.data());
+    }
     exec_error = errno;
     _exit(exit_cannot_run);
   }
   checked(process, "start a rank");
-  if (exec_error == 0) return process;
-  throw Failure(exec_error == ENOENT ? exit_not_found : exit_cannot_run,
-                std::string("could not run '") + command[0] + "': " + strerror(exec_error) + ".");
+  if (exec_error != 0) throw cannot_run(start.command[0], exec_error);
+  return process;
 }
 
 // Makes orphaned descendants our children, so that end_descendants finds them.

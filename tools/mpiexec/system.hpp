@@ -1,12 +1,16 @@
-// The launcher's failures and descriptors. It shares no code with the library, so that it can start
-// without loading anything but libc.
+// The launcher's failures, words and descriptors. It shares no code with the library, which would slow its
+// start.
 #pragma once
 #include <unistd.h>
+#include <algorithm>
 #include <cerrno>
+#include <charconv>
 #include <cstring>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
+#include <vector>
 
 namespace belay::launcher {
 
@@ -26,10 +30,49 @@ struct Failure : std::runtime_error {
 
 // Passes on the result of a system call. `action` completes "could not ...".
 template <class Result>
-Result checked(Result result, const char* action) {
-  if (result < 0)
-    throw Failure(exit_failure, std::string("could not ") + action + ": " + strerror(errno) + ".");
-  return result;
+Result checked(Result result, std::string_view action) {
+  if (result >= 0) return result;
+  const std::string cause = strerror(errno);
+  throw Failure(exit_failure, "could not " + std::string(action) + ": " + cause + ".");
+}
+
+using Words = std::vector<std::string>;
+
+// The parts of `text` between any of the `separators`, without the empty ones.
+inline Words split(std::string_view text, std::string_view separators) {
+  Words words;
+  for (size_t start = 0; (start = text.find_first_not_of(separators, start)) != std::string_view::npos;) {
+    start += words.emplace_back(text.substr(start, text.find_first_of(separators, start) - start)).size();
+  }
+  return words;
+}
+
+inline std::string joined(const Words& words, std::string_view separator) {
+  std::string text;
+  for (const std::string& word : words) text.append(&word == words.data() ? "" : separator).append(word);
+  return text;
+}
+
+// The start of some input, in a form that is safe to print.
+inline std::string excerpt(std::string_view text) {
+  std::string start(text.substr(0, 60));
+  std::ranges::replace_if(start, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
+  return "'" + start + "'";
+}
+
+inline int positive_number(const std::string& taker, std::string_view text) {
+  int value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error == std::errc{} && end == text.end() && value > 0) return value;
+  throw Failure(exit_usage, taker + " takes a whole number from 1 to 2147483647, not " + excerpt(text) + ".");
+}
+
+// The form in which exec takes them.
+inline std::vector<char*> pointers_to(const Words& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(),
+                         [](const auto& word) { return const_cast<char*>(word.c_str()); });
+  return pointers;
 }
 
 class Descriptor {
