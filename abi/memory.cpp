@@ -1,7 +1,6 @@
 // Registered memory.
 module;
 #include <bit>
-#include <charconv>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -9,6 +8,7 @@ module;
 #include <utility>
 export module belay.abi.memory;
 import belay.abi;
+import belay.base.number;
 
 export namespace belay::abi {
 using namespace core;
@@ -17,10 +17,8 @@ using namespace core;
 Bytes alignment_in(const Info& hints) {
   const auto value = hints.size() > 0 ? hints.get("mpi_minimum_memory_alignment") : std::nullopt;
   if (!value) return cache_line;
-  Bytes alignment = 0;
-  const auto parsed = std::from_chars(value->begin(), value->end(), alignment);
-  if (parsed.ptr != value->end() || alignment < 1 ||
-      !std::has_single_bit(static_cast<std::uint64_t>(alignment))) {
+  const Bytes alignment = whole_number<Bytes>(*value).value_or(0);
+  if (alignment < 1 || !std::has_single_bit(static_cast<std::uint64_t>(alignment))) {
     fail(ErrorClass::info_value, "mpi_minimum_memory_alignment is \"{}\", but it must be a power of two.",
          *value);
   }

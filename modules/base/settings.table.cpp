@@ -3,12 +3,12 @@ module;
 #include <unistd.h>
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <span>
 #include <string>
 #include <string_view>
 module belay.base.settings;
 import belay.base.fail;
+import belay.base.number;
 
 namespace belay::core {
 namespace {
@@ -19,11 +19,9 @@ bool choose(bool& flag, std::string_view value, std::string_view off = "0", std:
 }
 
 bool amount(Bytes& size, std::string_view value, Bytes least, Bytes most, Bytes unit) {
-  Bytes number = 0;
-  const char* end = value.data() + value.size();
-  const auto parsed = std::from_chars(value.begin(), end, number);
-  if (parsed.ec != std::errc{} || parsed.ptr != end || number < least || number > most) return false;
-  size = number * unit;
+  const auto number = whole_number<Bytes>(value);
+  if (!number || *number < least || *number > most) return false;
+  size = *number * unit;
   return true;
 }
 

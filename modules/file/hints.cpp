@@ -1,7 +1,6 @@
 // The hints that Belay takes for a file. Any other key, and any value that makes no sense, is dropped.
 module;
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +8,7 @@ export module belay.file.hints;
 export import belay.base.quantities;
 export import belay.comm.info;
 import belay.base.fail;
+import belay.base.number;
 import belay.comm.surroundings;
 
 export namespace belay::core {
@@ -31,10 +31,8 @@ namespace belay::core {
 
 void FileHints::take(const Info& given) {
   const auto number = [&](std::string_view key, Bytes& hint, Bytes least, Bytes most, int base = 10) {
-    const std::string_view value = given.get(key).value_or("");
-    Bytes parsed = 0;
-    const auto [end, failure] = std::from_chars(value.begin(), value.end(), parsed, base);
-    if (failure == std::errc{} && end == value.end() && parsed >= least) hint = std::min(parsed, most);
+    const auto value = whole_number<Bytes>(given.get(key).value_or(""), base);
+    if (value && *value >= least) hint = std::min(*value, most);
   };
   number("cb_buffer_size", section, 1, 1024 * mib);
   number("cb_nodes", aggregators, 1, mib);

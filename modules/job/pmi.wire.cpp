@@ -4,7 +4,6 @@ module;
 #include <poll.h>
 #include <sys/socket.h>
 #include <cerrno>
-#include <charconv>
 #include <cstdlib>
 #include <memory>
 #include <optional>
@@ -13,6 +12,7 @@ module;
 #include <utility>
 module belay.job.pmi;
 import belay.base.fail;
+import belay.base.number;
 
 namespace belay::core {
 namespace {
@@ -29,12 +29,8 @@ std::string_view field(std::string_view line, std::string_view key) {
 }
 
 int to_number(std::string_view digits, std::string_view what, int base = 10) {
-  int number = 0;
-  const auto parsed = std::from_chars(digits.begin(), digits.end(), number, base);
-  if (parsed.ec != std::errc{} || parsed.ptr != digits.end()) {
-    fail(ErrorClass::other, "The launcher gave \"{}\" for {}, which is not a number.", digits, what);
-  }
-  return number;
+  if (const auto number = whole_number<int>(digits, base)) return *number;
+  fail(ErrorClass::other, "The launcher gave \"{}\" for {}, which is not a number.", digits, what);
 }
 
 int number_in_environment(const char* variable) {
