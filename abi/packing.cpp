@@ -54,14 +54,14 @@ Bytes pack_external_size(std::string_view representation, Count count, const Dat
 Bytes pack_external(std::string_view representation, const Data& data, void* buffer, Bytes size,
                     Bytes position) {
   const Bytes needed = pack_external_size(representation, data.count, *data.type);
-  core::pack_external(data, packed_part("outbuf", buffer, size, position, needed));
+  ExternalStream(data).pack(packed_part("outbuf", buffer, size, position, needed));
   return position + needed;
 }
 
 Bytes unpack_external(std::string_view representation, const void* buffer, Bytes size, Bytes position,
                       const Data& data) {
   const Bytes needed = pack_external_size(representation, data.count, *data.type);
-  core::unpack_external(data, packed_part("inbuf", buffer, size, position, needed));
+  ExternalStream(data).unpack(packed_part("inbuf", buffer, size, position, needed));
   return position + needed;
 }
 

@@ -18,52 +18,6 @@ namespace {
 constexpr Bytes staging_size = 4 * kib;
 using Scalar = std::array<std::byte, 16>;
 
-// Calls visit(facts, scalars) for each stretch of one basic type, in packing order.
-template <class Visit>
-void for_each_stretch(const Data& data, Visit visit) {
-  struct Pending {
-    const TypeMap* type;
-    Count copies;
-    Count block = 0;
-  };
-  std::vector<Pending> stack{{&map_of(*data.type), data.count}};
-  while (!stack.empty()) {
-    auto& [type, copies, block] = stack.back();
-    const Blocks& blocks = type->blocks();
-    if (copies == 0 || type->size() == 0) {
-      stack.pop_back();
-    } else if (type->scalar()) {
-      const TypeFacts& facts = facts_of(type->basic());
-      visit(facts, copies * facts.scalars());
-      stack.pop_back();
-    } else if (blocks.old) {
-      stack.back() = {blocks.old.get(), copies * (type->size() / blocks.old->size())};
-    } else {
-      const Pending member{&blocks.type_of(block), blocks.length_of(block)};
-      if (++block == blocks.count) {
-        block = 0;
-        --copies;
-      }
-      stack.push_back(member);
-    }
-  }
-}
-
-// Calls convert(facts, offset, native) for pieces of the packed stream that each hold one basic type.
-template <class Convert>
-void for_each_piece(const Data& data, Convert convert) {
-  std::array<std::byte, staging_size> staging;
-  Bytes offset = 0;
-  for_each_stretch(data, [&](const TypeFacts& facts, Count scalars) {
-    while (scalars != 0) {
-      const Count taken = std::min(scalars, staging_size / facts.width);
-      convert(facts, offset, std::span(staging).first(taken * facts.width));
-      offset += taken * facts.width;
-      scalars -= taken;
-    }
-  });
-}
-
 void swap_order(const std::byte* from, Bytes width, std::byte* to) {
   if constexpr (std::endian::native == std::endian::little) {
     std::reverse_copy(from, from + width, to);
@@ -137,32 +91,100 @@ bool swap_all(const TypeFacts& facts, const std::byte* from, std::byte* to, std:
 
 Bytes external_size(const Datatype& type, Count count) { return times(count, map_of(type).external_size()); }
 
-void pack_external(Data data, std::span<std::byte> out) {
-  std::byte* external = out.data();
-  for_each_piece(data, [&](const TypeFacts& facts, Bytes offset, std::span<std::byte> native) {
-    data.pack(offset, native);
-    const std::size_t scalars = native.size() / facts.width;
-    if (!swap_all(facts, native.data(), external, native.size())) {
-      for (std::size_t at = 0; at < scalars; ++at) {
-        encode(facts, &native[at * facts.width], external + at * facts.external_width);
+void ExternalStream::find_stretch() {
+  while (scalars_ == 0) {
+    auto& [next, copies, block] = pending_.back();
+    const TypeMap& type = map_of(*next);
+    const Blocks& blocks = type.blocks();
+    if (copies == 0 || type.size() == 0) {
+      pending_.pop_back();
+    } else if (type.scalar()) {
+      facts_ = &facts_of(type.basic());
+      scalars_ = copies * facts_->scalars();
+      pending_.pop_back();
+    } else if (blocks.old) {
+      pending_.back() = {blocks.old.get(), copies * (type.size() / blocks.old->size())};
+    } else {
+      const Pending member{&blocks.type_of(block), blocks.length_of(block)};
+      if (++block == blocks.count) {
+        block = 0;
+        --copies;
       }
+      pending_.push_back(member);
     }
-    external += scalars * facts.external_width;
-  });
+  }
 }
 
-void unpack_external(Data data, std::span<const std::byte> in) {
-  const std::byte* external = in.data();
-  for_each_piece(data, [&](const TypeFacts& facts, Bytes offset, std::span<std::byte> native) {
-    const std::size_t scalars = native.size() / facts.width;
-    if (!swap_all(facts, external, native.data(), native.size())) {
-      for (std::size_t at = 0; at < scalars; ++at) {
-        decode(facts, external + at * facts.external_width, &native[at * facts.width]);
-      }
+// How many to convert at once in `size` external bytes. With 0, the next must be torn.
+Count ExternalStream::whole_scalars_in(Bytes size) const {
+  if (torn_done_ > 0) return 0;
+  return std::min({scalars_, size / facts_->external_width, staging_size / facts_->width});
+}
+
+void ExternalStream::encode_next(Count scalars, std::byte* external) const {
+  std::array<std::byte, staging_size> staging;
+  const auto native = std::span(staging).first(scalars * facts_->width);
+  data_.pack(converted_, native);
+  if (swap_all(*facts_, native.data(), external, native.size())) return;
+  for (Count at = 0; at < scalars; ++at)
+    encode(*facts_, &native[at * facts_->width], external + at * facts_->external_width);
+}
+
+void ExternalStream::decode_next(Count scalars, const std::byte* external) const {
+  std::array<std::byte, staging_size> staging;
+  const auto native = std::span(staging).first(scalars * facts_->width);
+  if (!swap_all(*facts_, external, native.data(), native.size())) {
+    for (Count at = 0; at < scalars; ++at)
+      decode(*facts_, external + at * facts_->external_width, &native[at * facts_->width]);
+  }
+  data_.unpack(converted_, native);
+}
+
+void ExternalStream::pass(Count scalars) {
+  scalars_ -= scalars;
+  converted_ += scalars * facts_->width;
+  torn_done_ = 0;
+}
+
+void ExternalStream::pack(std::span<std::byte> out) {
+  while (!out.empty()) {
+    find_stretch();
+    if (const Count scalars = whole_scalars_in(std::ssize(out))) {
+      encode_next(scalars, out.data());
+      out = out.subspan(scalars * facts_->external_width);
+      pass(scalars);
+    } else {
+      if (torn_done_ == 0) encode_next(1, torn_.data());
+      out.front() = torn_[torn_done_];
+      out = out.subspan(1);
+      if (++torn_done_ == facts_->external_width) pass(1);
     }
-    external += scalars * facts.external_width;
-    data.unpack(offset, native);
-  });
+  }
+}
+
+void ExternalStream::unpack(std::span<const std::byte> in) {
+  while (!in.empty()) {
+    find_stretch();
+    if (const Count scalars = whole_scalars_in(std::ssize(in))) {
+      decode_next(scalars, in.data());
+      in = in.subspan(scalars * facts_->external_width);
+      pass(scalars);
+    } else {
+      torn_[torn_done_] = in.front();
+      in = in.subspan(1);
+      if (++torn_done_ < facts_->external_width) continue;
+      decode_next(1, torn_.data());
+      pass(1);
+    }
+  }
+}
+
+void require_convertible(Data data) {
+  Bytes rest = external_size(*data.type, data.count);
+  if (rest == data.bytes()) return;  // no type is narrowed
+  std::array<std::byte, staging_size> dropped;
+  for (ExternalStream stream(data); rest > 0; rest -= staging_size)
+    stream.pack(std::span(dropped).first(std::min(rest, staging_size)));
 }
 
 }  // namespace belay::core

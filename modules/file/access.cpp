@@ -27,31 +27,31 @@ Bytes stored_size(const View& view, const Data& data) {
 
 class Access {
  public:
-  // It starts at etype `start` of the view. Data for external32 is converted whole, in memory of its own.
+  // It starts at etype `start` of the view.
   Access(Transfer transfer, const View& view, Count start, const Data& data);
 
-  // The buffer's bytes for some of the positions: in place if they are contiguous, and else in `staging`.
-  // After a read has filled the front of them, store() puts that where it belongs.
-  std::span<std::byte> bytes_for(Range part, Staging& staging) const;
-  void store(Bytes position, std::span<const std::byte> bytes) const;
+  // The file's bytes for some of the positions: in the buffer itself if they can be, and else in `staging`.
+  // After a read has filled the front of them, store() puts that where it belongs. Parts come in order.
+  std::span<std::byte> bytes_for(Range part, Staging& staging);
+  void store(Bytes position, std::span<const std::byte> bytes);
 
   // Does it without other ranks, and gives the bytes of the file that it moved.
-  Bytes run_alone(Disk& disk, bool atomic) const;
-  // Converts what was read, and gives the bytes of the buffer that stand for `moved`.
-  Bytes finish(Bytes moved);
+  Bytes run_alone(Disk& disk, bool atomic);
+  // At the end, the bytes of the buffer that stand for all that were `moved`.
+  [[nodiscard]] Bytes buffer_bytes(Bytes moved) const;
 
   const Transfer transfer;
   const Ref<const View> view;
   const Range positions;
 
  private:
-  Bytes move_runs(Disk& disk) const;
-  Bytes sift(const Disk& disk) const;
+  [[nodiscard]] bool in_place() const { return !external_ && data_.contiguous(); }
+  Bytes move_runs(Disk& disk);
+  Bytes sift(const Disk& disk);
 
-  Data given_;
+  Data data_;
   Ref<const Datatype> type_;
-  Staging converted_;
-  Data stream_;  // one of those two
+  std::optional<ExternalStream> external_;
 };
 
 }  // namespace belay::core
@@ -67,27 +67,27 @@ Access::Access(Transfer transfer, const View& view, Count start, const Data& dat
     : transfer(transfer),
       view(view),
       positions(view.positions(start, stored_size(view, data))),
-      given_(data),
-      type_(*data.type),
-      stream_(data) {
+      data_(data),
+      type_(*data.type) {
   if (!view.external()) return;
-  stream_ = raw_bytes(room_in(converted_, positions.size()).data(), positions.size());
-  if (transfer == Transfer::write) pack_external(data, converted_);
+  if (transfer == Transfer::write)
+    require_convertible(data);  // so that a bad value leaves the file as it was
+  external_.emplace(data);
 }
 
-std::span<std::byte> Access::bytes_for(Range part, Staging& staging) const {
+std::span<std::byte> Access::bytes_for(Range part, Staging& staging) {
   const Bytes skipped = part.first - positions.first;
-  if (stream_.contiguous()) return {stream_.first_byte() + skipped, static_cast<std::size_t>(part.size())};
+  if (in_place()) return {data_.first_byte() + skipped, static_cast<std::size_t>(part.size())};
   const auto bytes = room_in(staging, part.size());
-  if (transfer == Transfer::write) stream_.pack(skipped, bytes);
+  if (transfer == Transfer::write) external_ ? external_->pack(bytes) : data_.pack(skipped, bytes);
   return bytes;
 }
 
-void Access::store(Bytes position, std::span<const std::byte> bytes) const {
-  if (!stream_.contiguous()) stream_.unpack(position - positions.first, bytes);
+void Access::store(Bytes position, std::span<const std::byte> bytes) {
+  if (!in_place()) external_ ? external_->unpack(bytes) : data_.unpack(position - positions.first, bytes);
 }
 
-Bytes Access::run_alone(Disk& disk, bool atomic) const {
+Bytes Access::run_alone(Disk& disk, bool atomic) {
   if (positions.empty()) return 0;
   std::optional<Disk::Claim> claim;
   if (atomic) {
@@ -100,10 +100,10 @@ Bytes Access::run_alone(Disk& disk, bool atomic) const {
 }
 
 // A system call for each run. A write never covers a gap, whose bytes another rank may be writing.
-Bytes Access::move_runs(Disk& disk) const {
+Bytes Access::move_runs(Disk& disk) {
   Staging staging;
   for (Range rest = positions; !rest.empty();) {
-    const Bytes size = stream_.contiguous() ? rest.size() : std::min(rest.size(), staging_limit);
+    const Bytes size = in_place() ? rest.size() : std::min(rest.size(), staging_limit);
     const Range part{rest.first, rest.first + size};
     const auto bytes = bytes_for(part, staging);
     Bytes done = 0;
@@ -121,7 +121,7 @@ Bytes Access::move_runs(Disk& disk) const {
   return positions.size();
 }
 
-Bytes Access::sift(const Disk& disk) const {
+Bytes Access::sift(const Disk& disk) {
   Staging copy;
   Staging staging;
   const Bytes end = view->span_of(positions).end;
@@ -139,12 +139,6 @@ Bytes Access::sift(const Disk& disk) const {
   return rest.first - positions.first;
 }
 
-Bytes Access::finish(Bytes moved) {
-  if (!view->external() || moved == 0) return moved;
-  const Data whole{given_.base, moved / external_size(*type_, 1), type_.get()};
-  if (transfer == Transfer::read)
-    unpack_external(whole, std::span(converted_).first(stored_size(*view, whole)));
-  return whole.bytes();
-}
+Bytes Access::buffer_bytes(Bytes moved) const { return external_ ? external_->converted() : moved; }
 
 }  // namespace belay::core

@@ -231,7 +231,7 @@ Count File::claim_in_rank_order(Transfer transfer, const Data& data) {
 
 Status File::access(Transfer transfer, Start start, const Data& data) {
   Access access(transfer, view_for(start), claim(transfer, start, data), data);
-  return {.bytes = access.finish(access.run_alone(*disk_, atomic_))};
+  return {.bytes = access.buffer_bytes(access.run_alone(*disk_, atomic_))};
 }
 
 Status File::access_all(Transfer transfer, Start start, const Data& data) {

@@ -157,7 +157,7 @@ class File::Together final : public Request, Continuation {
         }
         if (!offsets.empty() && !reading()) verdict_.attempt([&] { section_.write_to(*file_.disk_); });
       }
-      verdict_.attempt([&] { status_.bytes = access_->finish(moved_); });
+      verdict_.attempt([&] { status_.bytes = access_->buffer_bytes(moved_); });
       co_await until(start_collective(engine_, file_, verdict_.sharing(file_.rank())));
       verdict_.raise();
     } catch (const Error& error) {

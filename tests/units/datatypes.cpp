@@ -57,10 +57,10 @@ Data one(T& value, P id) {
 template <class T>
 void check_external(T value, P id, const std::vector<std::uint8_t>& expected) {
   std::vector<std::uint8_t> external(external_size(named(id), 1));
-  pack_external(one(value, id), std::as_writable_bytes(std::span(external)));
+  ExternalStream(one(value, id)).pack(std::as_writable_bytes(std::span(external)));
   CHECK(external == expected);
   T back{};
-  unpack_external(one(back, id), std::as_bytes(std::span(expected)));
+  ExternalStream(one(back, id)).unpack(std::as_bytes(std::span(expected)));
   CHECK((back == value));
 }
 
@@ -220,5 +220,5 @@ TEST_CASE("external32 has the standard's bytes") {
 
   long too_wide = 1L << 31;
   std::array<std::byte, 4> out;
-  CHECK(raised_by([&] { pack_external(one(too_wide, P::long_int), out); }) == ErrorClass::conversion);
+  CHECK(raised_by([&] { ExternalStream(one(too_wide, P::long_int)).pack(out); }) == ErrorClass::conversion);
 }

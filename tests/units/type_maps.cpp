@@ -334,10 +334,15 @@ class Trial {
       }
     }
     Buffer external(external_size(type_, count_));
-    pack_external(over(source_), external);
+    const std::size_t cut = generator_.pick(0, std::ssize(external));
+    ExternalStream packing(over(source_));
+    packing.pack(std::span(external).first(cut));
+    packing.pack(std::span(external).subspan(cut));
     REQUIRE((external == expected));
     Buffer target(source_.size());
-    unpack_external(over(target), external);
+    ExternalStream unpacking(over(target));
+    unpacking.unpack(std::span(external).first(cut));
+    unpacking.unpack(std::span(external).subspan(cut));
     REQUIRE((target == source_));
   }
 
