@@ -96,7 +96,12 @@ bool TypeMap::accepts(Signature sent, Bytes sent_bytes) const {
     const auto id = static_cast<Predefined>(bits);
     if (find_facts(id) == nullptr) return true;
     const TypeMap& basic = map_of(predefined_type(id));
-    if (basic.classes_ == loose || (basic.hash_ == hash_ && basic.classes_ == classes_)) return true;
+    // Characters may stand for the bytes of numbers, but not for part of one that is then scattered.
+    if (basic.classes_ == loose) {
+      return dense() || id == Predefined::byte || id == Predefined::packed ||
+             elements_in(sent_bytes).has_value();
+    }
+    if (basic.hash_ == hash_ && basic.classes_ == classes_) return true;
     sent_hash = basic.hash_;
     sent_classes = basic.classes_;
   }

@@ -168,6 +168,14 @@ TEST_CASE("harmless mixtures of types pass") {
   CHECK(passes(named(P::float_), 0, named(P::int_)));
 }
 
+TEST_CASE("characters cannot end inside a number of a type with gaps") {
+  const auto spaced = record({P::int_, P::int_});
+  CHECK_FALSE(passes(named(P::char_), 7, *spaced));
+  CHECK(passes(named(P::char_), 4, *spaced));
+  CHECK(passes(named(P::char_), 7, named(P::int_)));
+  CHECK(passes(named(P::byte), 7, *spaced));
+}
+
 TEST_CASE("types that would turn data into garbage do not pass") {
   for (const auto& [one, other] : std::vector<std::array<P, 2>>{{P::float_, P::int_},
                                                                 {P::double_, P::int64},
