@@ -44,7 +44,8 @@ class Call {
 };
 
 // Runs `handler` for an error of the call `name`. `object` is Handle::none when there is none.
-void react(const char* name, const core::Errhandler& handler, core::Handle object, const Error& error);
+// Gives the code that the call returns, which a user's handler may have changed.
+int react(const char* name, const core::Errhandler& handler, core::Handle object, const Error& error);
 
 // The rest is for the `catch (...)` of an entry point. Each returns the code of the exception in flight.
 [[gnu::cold]] int blame_nobody(const char* name);
@@ -62,9 +63,9 @@ void react(const char* name, const core::Errhandler& handler, core::Handle objec
 
 // Runs the handler of `subject`, which the user may have freed.
 template <class Subject>
-void notify(const char* name, const Subject& subject, const Error& error) {
+int notify(const char* name, const Subject& subject, const Error& error) {
   const core::Registry::Revival revived(registry(), subject);
-  react(name, subject.errhandler(), revived.handle(), error);
+  return react(name, subject.errhandler(), revived.handle(), error);
 }
 
 }  // namespace belay::abi

@@ -64,31 +64,23 @@ Caught caught() {
 
 // The standard gives an error with no object to MPI_COMM_SELF, and to the initial handler where that
 // does not exist. Until MPI 4 it went to MPI_COMM_WORLD, and many programs still set only that handler.
-void notify_default(const char* name, const Error& error) {
-  if (!runtime().world_open()) {
-    react(name, predefined_errhandler(Reaction::fatal), Handle::none, error);
-    return;
-  }
+int notify_default(const char* name, const Error& error) {
+  if (!runtime().world_open())
+    return react(name, predefined_errhandler(Reaction::fatal), Handle::none, error);
   const bool older_rule = !runtime().self().errhandler_was_set() && !engine().settings().check;
-  notify(name, older_rule ? runtime().world() : runtime().self(), error);
+  return notify(name, older_rule ? runtime().world() : runtime().self(), error);
 }
 
 template <class Subject>
 int blame(const char* name, const Subject* subject, const Caught& failure) {
-  if (const auto* comm = dynamic_cast<const Communicator*>(failure.context.get())) {
-    notify(name, *comm, failure.error);
-  } else if (const auto* window = dynamic_cast<const Window*>(failure.context.get())) {
-    notify(name, *window, failure.error);
-  } else if (const auto* file = dynamic_cast<const File*>(failure.context.get())) {
-    notify(name, *file, failure.error);
-  } else if (subject != nullptr) {
-    notify(name, *subject, failure.error);
-  } else if (std::is_same_v<Subject, File> && runtime().engine() != nullptr) {
-    react(name, null_file().errhandler(), Handle::none, failure.error);
-  } else {
-    notify_default(name, failure.error);
-  }
-  return code_of(failure.error);
+  const auto& [error, context] = failure;
+  if (const auto* comm = dynamic_cast<const Communicator*>(context.get())) return notify(name, *comm, error);
+  if (const auto* window = dynamic_cast<const Window*>(context.get())) return notify(name, *window, error);
+  if (const auto* file = dynamic_cast<const File*>(context.get())) return notify(name, *file, error);
+  if (subject != nullptr) return notify(name, *subject, error);
+  if (std::is_same_v<Subject, File> && runtime().engine() != nullptr)
+    return react(name, null_file().errhandler(), Handle::none, error);
+  return notify_default(name, error);
 }
 
 }  // namespace
@@ -104,8 +96,8 @@ void check_callback(int code, std::string_view callback) {
 
 std::string last_error_with(int code) { return last_error().code == code ? last_error().words : ""; }
 
-void react(const char* name, const Errhandler& handler, Handle object, const Error& error) {
-  const int code = code_of(error);
+int react(const char* name, const Errhandler& handler, Handle object, const Error& error) {
+  int code = code_of(error);
   last_error() = {code, text("{}: {}", name, error.what())};
   const Ref<const Errhandler> kept = handler;  // the user's function may replace it
   if (handler.reaction() == Reaction::user) {
@@ -114,6 +106,7 @@ void react(const char* name, const Errhandler& handler, Handle object, const Err
     const std::string_view known = name_of(error.error_class());
     runtime().die(name, known.empty() ? text("error code {}", code) : std::string(known), error.what(), code);
   }
+  return code;
 }
 
 int blame_nobody(const char* name) { return blame_comm(name, nullptr); }
@@ -121,9 +114,7 @@ int blame_nobody(const char* name) { return blame_comm(name, nullptr); }
 int blame_handler(const char* name, const void* errhandler) {
   const auto* handler = registry().find<Errhandler>(handle_of(errhandler));
   if (handler == nullptr) return blame_nobody(name);
-  const Error error = caught().error;
-  react(name, *handler, Handle::none, error);
-  return code_of(error);
+  return react(name, *handler, Handle::none, caught().error);
 }
 
 int blame_comm(const char* name, const void* comm) {

@@ -16,7 +16,7 @@ export template <class Function>
 Ref<Errhandler> errhandler_that(Kind target, Function function) {
   struct User final : Errhandler {
     User(Kind target, Function function) : Errhandler(Reaction::user, target), function(function) {}
-    void call(Handle object, int code) const override {
+    void call(Handle object, int& code) const override {
       function(object == Handle::none ? null_handle(target()) : object, code);
     }
     Function function;
@@ -27,7 +27,7 @@ Ref<Errhandler> errhandler_that(Kind target, Function function) {
 template <class CHandle>
 Ref<Errhandler> user_errhandler(void (*function)(CHandle*, int*, ...), Kind target) {
   require("the handler function", reinterpret_cast<void*>(function));
-  return errhandler_that(target, [function](Handle object, int code) {
+  return errhandler_that(target, [function](Handle object, int& code) {
     auto handle = c_handle<CHandle>(object);
     call_user(function, &handle, &code);
   });

@@ -47,7 +47,8 @@ void report_empty(StatusSlot status) {
   status.set_error(MPI_SUCCESS);
 }
 
-// Reports several requests. The standard has MPI_ERROR set in all of their statuses or in none.
+// Reports several requests. The standard has MPI_ERROR set only if one has failed, but programs read it
+// anyway, since other MPIs always set it.
 class Reports {
  public:
   Reports(Way way, StatusSlots statuses) : way_(way), statuses_(statuses) {}
@@ -58,7 +59,7 @@ class Reports {
       report_empty(statuses_[count_]);
     } else if (Ref<Request> failed = report(way_, handle, *request, statuses_[count_])) [[unlikely]] {
       add_failure(std::move(failed), index);
-    } else if (first_failed_) [[unlikely]] {
+    } else {
       statuses_[count_].set_error(MPI_SUCCESS);
     }
     ++count_;
@@ -79,7 +80,6 @@ class Reports {
   [[gnu::noinline]] void add_failure(Ref<Request> failed, std::size_t index) {
     statuses_[count_].set_error(static_cast<int>(failed->error()->error_class()));
     if (first_failed_) return;
-    for (std::size_t earlier = 0; earlier < count_; ++earlier) statuses_[earlier].set_error(MPI_SUCCESS);
     first_failed_ = std::move(failed);
     first_index_ = index;
   }

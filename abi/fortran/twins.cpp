@@ -89,7 +89,7 @@ class FortranKeyval final : public NumberedKeyval {
 };
 
 Ref<Errhandler> fortran_errhandler(Subroutine function, Kind target) {
-  return errhandler_that(target, [function](Handle object, int code) {
+  return errhandler_that(target, [function](Handle object, int& code) {
     int handle = integer_of(object);
     call_user(function, &handle, &code);
   });

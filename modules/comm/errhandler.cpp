@@ -29,8 +29,8 @@ class Errhandler : public Object {
                 "Make one with the MPI_*_create_errhandler that matches this call.");
   }
 
-  // Runs the user's function. Handle::none stands for an object that could not be made.
-  virtual void call(Handle /*object*/, int /*code*/) const {}
+  // Runs the user's function, which may change `code`. Handle::none is an object that could not be made.
+  virtual void call(Handle /*object*/, int& /*code*/) const {}
 
  private:
   Reaction reaction_;
