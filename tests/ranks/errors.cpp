@@ -17,6 +17,8 @@ void record(Handle* object, int* code, ...) {
   calls.emplace_back(*object, *code);
 }
 
+void forgive(MPI_Comm* /*comm*/, int* code, ...) { *code = MPI_SUCCESS; }
+
 // A duplicate of the world, with a handler that the user has already freed.
 MPI_Comm comm_with(MPI_Comm_errhandler_function* function) {
   MPI_Comm comm;
@@ -51,6 +53,34 @@ TEST_CASE("an error goes once to its communicator's handler") {
   CHECK(std::exchange(calls, {}) ==
         Calls{{comm, MPI_ERR_ARG}, {comm, MPI_ERR_IO}, {comm, MPI_ERR_UNSUPPORTED_OPERATION}});
   OK(MPI_Comm_free(&comm));
+}
+
+TEST_CASE("a call returns the code that its handler leaves") {
+  MPI_Comm comm = comm_with(forgive);
+  OK(MPI_Comm_rank(comm, nullptr));
+  OK(MPI_Comm_free(&comm));
+}
+
+TEST_CASE("the calls outside the subset are refused") {
+  const MPI_Comm self = MPI_COMM_SELF;
+  const MPI_Info none = MPI_INFO_NULL;
+  std::array<char, MPI_MAX_PORT_NAME> port{};
+  MPI_Comm made = MPI_COMM_NULL;
+  for (const int code : {
+           MPI_Open_port(none, port.data()),
+           MPI_Close_port("port"),
+           MPI_Publish_name("service", none, "port"),
+           MPI_Lookup_name("service", none, port.data()),
+           MPI_Unpublish_name("service", none, "port"),
+           MPI_Comm_accept("port", none, 0, self, &made),
+           MPI_Comm_join(-1, &made),
+           MPI_Comm_spawn("true", MPI_ARGV_NULL, 1, none, 0, self, &made, MPI_ERRCODES_IGNORE),
+           MPI_Comm_spawn_multiple(0, nullptr, MPI_ARGVS_NULL, nullptr, nullptr, 0, self, &made, nullptr),
+           MPI_Register_datarep("own", nullptr, nullptr, nullptr, nullptr),
+           MPI_Register_datarep_c("own", nullptr, nullptr, nullptr, nullptr),
+       }) {
+    CHECK(code == MPI_ERR_UNSUPPORTED_OPERATION);
+  }
 }
 
 TEST_CASE("an error with no valid object goes to MPI_COMM_SELF") {

@@ -5,11 +5,13 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <fstream>
 #include <numeric>
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
-#include "ranks.hpp"
+#include "widths.hpp"
 
 namespace {
 
@@ -186,6 +188,7 @@ TEST_CASE("a collective write merges interleaved pieces") {
 }
 
 TEST_CASE("nonblocking and split accesses follow each other in the file") {
+  const bool large = each_width();
   const Opened file;
   file.hint("cb_buffer_size", 32 * size_of());
   file.view(spaced(size_of()), rank_in() * 4);
@@ -193,50 +196,55 @@ TEST_CASE("nonblocking and split accesses follow each other in the file") {
   Ints back(70);
   std::array<MPI_Request, 4> requests{};
   MPI_Status status;
-  OK(MPI_File_write_all_begin(file, &values[0], 10, MPI_INT));
+  OK(SIZED(MPI_File_write_all_begin, file, &values[0], 10, MPI_INT));
   FAILS(MPI_ERR_IO, MPI_File_write_all_begin(file, &values[0], 10, MPI_INT));
   FAILS(MPI_ERR_IO, MPI_File_read_all_end(file, back.data(), &status));
   OK(MPI_File_write_all_end(file, &values[0], &status));
   CHECK(ints_in(status) == 10);
-  OK(MPI_File_write_at_all_begin(file, 60, &values[60], 10, MPI_INT));
+  OK(SIZED(MPI_File_write_at, file, 68, &values[68], 1, MPI_INT, &status));
+  OK(SIZED(MPI_File_write_at_all, file, 69, &values[69], 1, MPI_INT, &status));
+  OK(SIZED(MPI_File_write_at_all_begin, file, 60, &values[60], 8, MPI_INT));
   OK(MPI_File_write_at_all_end(file, &values[60], &status));
   // Starting waits for nobody: the others start only once rank 0 has.
   if (rank_in() != 0) barrier();
-  OK(MPI_File_iwrite_all(file, &values[10], 20, MPI_INT, &requests[0]));
-  OK(MPI_File_iwrite_at_all(file, 40, &values[40], 10, MPI_INT, &requests[1]));
+  OK(SIZED(MPI_File_iwrite_all, file, &values[10], 20, MPI_INT, &requests[0]));
+  OK(SIZED(MPI_File_iwrite_at_all, file, 40, &values[40], 10, MPI_INT, &requests[1]));
   if (rank_in() == 0) barrier();
-  OK(MPI_File_iwrite(file, &values[30], 10, MPI_INT, &requests[2]));
-  OK(MPI_File_iwrite_at(file, 50, &values[50], 10, MPI_INT, &requests[3]));
+  OK(SIZED(MPI_File_write, file, &values[30], 2, MPI_INT, &status));
+  OK(SIZED(MPI_File_iwrite, file, &values[32], 8, MPI_INT, &requests[2]));
+  OK(SIZED(MPI_File_iwrite_at, file, 50, &values[50], 10, MPI_INT, &requests[3]));
   OK(MPI_Waitall(4, requests.data(), MPI_STATUSES_IGNORE));
   CHECK(file.contents() == counting(70 * size_of()));
 
   OK(MPI_File_seek(file, -40, MPI_SEEK_CUR));
-  OK(MPI_File_read_all_begin(file, &back[0], 10, MPI_INT));
+  OK(SIZED(MPI_File_read_all_begin, file, &back[0], 10, MPI_INT));
   OK(MPI_File_read_all_end(file, &back[0], &status));
-  OK(MPI_File_read_at_all_begin(file, 60, &back[60], 10, MPI_INT));
+  OK(SIZED(MPI_File_read_at_all, file, 68, &back[68], 2, MPI_INT, &status));
+  OK(SIZED(MPI_File_read_at_all_begin, file, 60, &back[60], 8, MPI_INT));
   OK(MPI_File_read_at_all_end(file, &back[60], &status));
-  OK(MPI_File_read_all(file, &back[10], 5, MPI_INT, &status));
-  OK(MPI_File_read(file, &back[15], 5, MPI_INT, &status));
-  OK(MPI_File_iread_all(file, &back[20], 10, MPI_INT, &requests[0]));
-  OK(MPI_File_iread_at_all(file, 40, &back[40], 10, MPI_INT, &requests[1]));
-  OK(MPI_File_iread(file, &back[30], 10, MPI_INT, &requests[2]));
-  OK(MPI_File_iread_at(file, 50, &back[50], 10, MPI_INT, &requests[3]));
+  OK(SIZED(MPI_File_read_all, file, &back[10], 5, MPI_INT, &status));
+  OK(SIZED(MPI_File_read, file, &back[15], 5, MPI_INT, &status));
+  OK(SIZED(MPI_File_iread_all, file, &back[20], 10, MPI_INT, &requests[0]));
+  OK(SIZED(MPI_File_iread_at_all, file, 40, &back[40], 10, MPI_INT, &requests[1]));
+  OK(SIZED(MPI_File_iread, file, &back[30], 10, MPI_INT, &requests[2]));
+  OK(SIZED(MPI_File_iread_at, file, 50, &back[50], 10, MPI_INT, &requests[3]));
   OK(MPI_Waitall(4, requests.data(), MPI_STATUSES_IGNORE));
   CHECK(back == values);
 }
 
 TEST_CASE("the shared pointer gives each access its own place") {
+  const bool large = each_width();
   const Opened file;
   const int rank = rank_in(), size = size_of(), ordered = size * (size + 1) / 2;
   const Ints own = counting(rank + 1, rank * (rank + 1) / 2);
   const std::array<int, 3> later{ordered + rank, ordered + size + rank, ordered + 2 * size + rank};
   MPI_Request request = MPI_REQUEST_NULL;
   file.view();
-  OK(MPI_File_write_ordered(file, own.data(), rank + 1, MPI_INT, MPI_STATUS_IGNORE));
-  OK(MPI_File_write_ordered_begin(file, &later[0], 1, MPI_INT));
+  OK(SIZED(MPI_File_write_ordered, file, own.data(), rank + 1, MPI_INT, MPI_STATUS_IGNORE));
+  OK(SIZED(MPI_File_write_ordered_begin, file, &later[0], 1, MPI_INT));
   OK(MPI_File_write_ordered_end(file, &later[0], MPI_STATUS_IGNORE));
-  OK(MPI_File_write_shared(file, &later[1], 1, MPI_INT, MPI_STATUS_IGNORE));
-  OK(MPI_File_iwrite_shared(file, &later[2], 1, MPI_INT, &request));
+  OK(SIZED(MPI_File_write_shared, file, &later[1], 1, MPI_INT, MPI_STATUS_IGNORE));
+  OK(SIZED(MPI_File_iwrite_shared, file, &later[2], 1, MPI_INT, &request));
   OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
   Ints all = file.contents();
   const int rest = std::accumulate(all.begin() + ordered + size, all.end(), 0);
@@ -246,11 +254,11 @@ TEST_CASE("the shared pointer gives each access its own place") {
 
   OK(MPI_File_seek_shared(file, -ordered - 3 * size, MPI_SEEK_END));
   Ints back(rank + 1), more(3);
-  OK(MPI_File_read_ordered(file, back.data(), rank + 1, MPI_INT, MPI_STATUS_IGNORE));
-  OK(MPI_File_read_ordered_begin(file, &more[0], 1, MPI_INT));
+  OK(SIZED(MPI_File_read_ordered, file, back.data(), rank + 1, MPI_INT, MPI_STATUS_IGNORE));
+  OK(SIZED(MPI_File_read_ordered_begin, file, &more[0], 1, MPI_INT));
   OK(MPI_File_read_ordered_end(file, &more[0], MPI_STATUS_IGNORE));
-  OK(MPI_File_read_shared(file, &more[1], 1, MPI_INT, MPI_STATUS_IGNORE));
-  OK(MPI_File_iread_shared(file, &more[2], 1, MPI_INT, &request));
+  OK(SIZED(MPI_File_read_shared, file, &more[1], 1, MPI_INT, MPI_STATUS_IGNORE));
+  OK(SIZED(MPI_File_iread_shared, file, &more[2], 1, MPI_INT, &request));
   OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
   CHECK(back == own);
   CHECK(more[0] == later[0]);
@@ -260,26 +268,85 @@ TEST_CASE("the shared pointer gives each access its own place") {
 }
 
 TEST_CASE("external32 is big-endian, and scales the view to its own widths") {
+  const bool large = each_width();
   const Opened file;
   const std::array<int, 2> sizes{2, size_of()}, part{2, 1}, starts{0, rank_in()};
   MPI_Datatype column = MPI_DATATYPE_NULL;
   OK(MPI_Type_create_subarray(2, sizes.data(), part.data(), starts.data(), MPI_ORDER_C, MPI_LONG, &column));
   file.view(column, 0, "external32", MPI_LONG);
   MPI_Aint extent = 0;
-  OK(MPI_File_get_type_extent(file, MPI_LONG, &extent));
+  OK(SIZED(MPI_File_get_type_extent, file, MPI_LONG, &extent));
   CHECK(extent == 4);
   std::array<long, 4> values{}, back{};
   for (int row = 0; row < 4; ++row) values[row] = row * size_of() + rank_in();
-  OK(MPI_File_write_all(file, values.data(), 4, MPI_LONG, MPI_STATUS_IGNORE));
+  OK(SIZED(MPI_File_write_all, file, values.data(), 4, MPI_LONG, MPI_STATUS_IGNORE));
   std::vector<char> expected(16 * size_of());
   for (int index = 0; index < 4 * size_of(); ++index) expected[4 * index + 3] = static_cast<char>(index);
   CHECK(file.contents<char>() == expected);
   MPI_Status status;
-  OK(MPI_File_read_at(file, 0, back.data(), 4, MPI_LONG, &status));
+  OK(SIZED(MPI_File_read_at, file, 0, back.data(), 4, MPI_LONG, &status));
   CHECK(back == values);
   CHECK(ints_in(status) == sizeof back / 4);
   values[0] = rank_in() == 0 ? 1L << 40 : 0;
   FAILS(MPI_ERR_CONVERSION, MPI_File_write_all(file, values.data(), 4, MPI_LONG, &status));
+}
+
+TEST_CASE("external32 converts numbers that are cut by sections, by runs and by the end of the file") {
+  constexpr int count = 300;
+  const Opened file;
+  file.hint("cb_buffer_size", 101);
+  MPI_Datatype run = MPI_DATATYPE_NULL, runs = MPI_DATATYPE_NULL;
+  OK(MPI_Type_contiguous(3, MPI_BYTE, &run));
+  OK(MPI_Type_create_resized(run, 0, 3 * size_of(), &runs));
+  OK(MPI_Type_free(&run));
+  file.view(runs, 3 * rank_in(), "external32", MPI_BYTE);
+  std::vector<long> values(count), back(count);
+  std::iota(values.begin(), values.end(), -0x01020304L * (1 + rank_in() % 7));
+  OK(MPI_File_write_all(file, values.data(), count, MPI_LONG, MPI_STATUS_IGNORE));
+  const auto written = file.contents<char>();
+  for (int byte = 0; byte < 4 * count; ++byte) {
+    REQUIRE(written[(byte / 3 * size_of() + rank_in()) * 3 + byte % 3] ==
+            static_cast<char>(values[byte / 4] >> (24 - 8 * (byte % 4))));
+  }
+
+  std::vector<long> spoilt(count);
+  spoilt.back() = 1L << 40;
+  FAILS(MPI_ERR_CONVERSION,
+        MPI_File_write_at_all(file, 0, spoilt.data(), count, MPI_LONG, MPI_STATUS_IGNORE));
+  CHECK(file.contents<char>() == written);
+
+  OK(MPI_File_set_size(file, (4 * count - 3) * size_of()));
+  values.back() = 0;
+  for (const auto read : {MPI_File_read_at, MPI_File_read_at_all}) {
+    MPI_Status status;
+    int whole = 0;
+    OK(read(file, 0, back.data(), count, MPI_LONG, &status));
+    OK(MPI_Get_count(&status, MPI_LONG, &whole));
+    CHECK(whole == count - 1);
+    CHECK(std::exchange(back, std::vector<long>(count)) == values);
+  }
+}
+
+TEST_CASE("external32 takes no memory in proportion to the access") {
+  if (size_of() > 2) return;
+  constexpr int count = 4 << 20;
+  const Opened file;
+  file.view(spaced(size_of()), rank_in() * 4, "external32");
+  Ints values(count, 7);
+  const auto peak_kib = [] {
+    std::ifstream status("/proc/self/status");
+    std::string word;
+    while (status >> word && word != "VmHWM:") {
+    }
+    status >> word;
+    return std::stol(word);
+  };
+  std::ofstream("/proc/self/clear_refs") << "5";  // starts the peak again
+  const long before = peak_kib();
+  OK(MPI_File_write_all(file, values.data(), count, MPI_INT, MPI_STATUS_IGNORE));
+  OK(MPI_File_read_at(file, 0, values.data(), count, MPI_INT, MPI_STATUS_IGNORE));
+  CHECK(peak_kib() - before < 4 * count / 1024);
+  CHECK(values.back() == 7);
 }
 
 TEST_CASE("atomic writes to the same pieces do not mix") {

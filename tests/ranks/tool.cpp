@@ -70,9 +70,51 @@ TEST_CASE("the categories list every variable, and names are cut to fit") {
   FAILS(MPI_T_ERR_INVALID_NAME, MPI_T_cvar_get_index("BELAY_NOTHING", &listed));
   FAILS(MPI_T_ERR_INVALID_INDEX, MPI_T_category_get_num_events(categories, &listed));
   FAILS(MPI_T_ERR_INVALID, MPI_T_cvar_get_num(nullptr));
-  OK(MPI_T_event_get_num(&listed));
-  CHECK(listed == 0);
-  FAILS(MPI_T_ERR_INVALID_HANDLE, MPI_T_event_copy(nullptr, &listed));
+}
+
+TEST_CASE("there are no enumerations, events, sources or nested categories, and nothing changes") {
+  const Tools tools;
+  int events = -1, sources = -1, own_events = -1, changes = -1, number = -1;
+  OK(MPI_T_event_get_num(&events));
+  OK(MPI_T_source_get_num(&sources));
+  OK(MPI_T_category_get_num_events(0, &own_events));
+  OK(MPI_T_category_changed(&changes));
+  OK(MPI_T_category_get_events(0, 1, &number));
+  OK(MPI_T_category_get_categories(0, 1, &number));
+  CHECK((events == 0 && sources == 0 && own_events == 0 && changes == 0 && number == -1));
+
+  MPI_Count time = 0;
+  MPI_Info info = MPI_INFO_NULL;
+  MPI_T_source_order order{};
+  MPI_T_event_registration none = nullptr;
+  const MPI_T_cb_safety safety = MPI_T_CB_REQUIRE_NONE;
+  FAILS(MPI_T_ERR_INVALID_NAME, MPI_T_event_get_index("message_arrived", &number));
+  for (const int code : {
+           MPI_T_event_get_info(0, nullptr, nullptr, nullptr, nullptr, nullptr, &events, nullptr, &info,
+                                nullptr, nullptr, nullptr),
+           MPI_T_event_handle_alloc(0, nullptr, info, &none),
+           MPI_T_source_get_info(0, nullptr, nullptr, nullptr, nullptr, &order, &time, &time, &info),
+           MPI_T_source_get_timestamp(0, &time),
+       }) {
+    CHECK(code == MPI_T_ERR_INVALID_INDEX);
+  }
+  for (const int code : {
+           MPI_T_enum_get_info(MPI_T_ENUM_NULL, &number, nullptr, nullptr),
+           MPI_T_enum_get_item(MPI_T_ENUM_NULL, 0, &number, nullptr, nullptr),
+           MPI_T_event_callback_get_info(none, safety, &info),
+           MPI_T_event_callback_set_info(none, safety, info),
+           MPI_T_event_handle_get_info(none, &info),
+           MPI_T_event_handle_set_info(none, info),
+           MPI_T_event_handle_free(none, nullptr, nullptr),
+           MPI_T_event_register_callback(none, safety, info, nullptr, nullptr),
+           MPI_T_event_set_dropped_handler(none, nullptr),
+           MPI_T_event_copy(nullptr, &number),
+           MPI_T_event_read(nullptr, 0, &number),
+           MPI_T_event_get_source(nullptr, &number),
+           MPI_T_event_get_timestamp(nullptr, &time),
+       }) {
+    CHECK(code == MPI_T_ERR_INVALID_HANDLE);
+  }
 }
 
 TEST_CASE("counters follow the traffic while they are started, and levels follow the queues") {
