@@ -15,6 +15,8 @@ struct Settings {
   Bytes unexpected_budget = 64 * mib;
   std::string provider;
   std::string interface;
+  bool show_network = false;
+  Count peer_timeout = 60;  // in seconds
   bool strict_registration = false;
   Bytes largest_transfer = 1024 * mib;
 

@@ -98,20 +98,9 @@ export class Idler {
     const double after = monotonic_seconds();
     core_wanted_ = after - before > seconds_of_idle_yield;
     const bool lost = after - before > seconds_of_lost_turn;
-    if (lost && last_turn_lost_ && far_ == nullptr)
-      sleep_at_once_until_ = after + seconds_of_sleeping_at_once;
+    if (lost && last_turn_lost_) sleep_at_once_until_ = after + seconds_of_sleeping_at_once;
     last_turn_lost_ = lost;
-    fruitless_sleeps_ = 0;
     return after;
-  }
-
-  // Some providers leave their descriptor readable for good. After a sleep that brought nothing, the rank
-  // naps instead, for a small part of the time that it has waited.
-  Alarm far_alarm(const Stall& stall) {
-    constexpr int longest_nap_ms = 8;
-    fruitless_sleeps_ = std::min(fruitless_sleeps_ + 1, longest_nap_ms * longest_nap_ms);
-    if (fruitless_sleeps_ == 1) return far_->before_sleep(stall);
-    return {.timeout_ms = std::max(1, fruitless_sleeps_ / longest_nap_ms)};
   }
 
   void sleep(const Request* subject) {
@@ -121,7 +110,7 @@ export class Idler {
     }
     Stall stall = progress_.stall();
     std::vector<Alarm> alarms{near_.before_sleep(stall)};
-    if (far_ != nullptr) alarms.push_back(far_alarm(stall));
+    if (far_ != nullptr) alarms.push_back(far_->before_sleep(stall));
     if (finishing_) alarms.push_back({.descriptor = job_.descriptor()});
     if (!progress_.poll()) {
       std::optional<Stuck> stuck;
@@ -155,7 +144,6 @@ export class Idler {
   Transport* far_;
   Dormitory dormitory_{lock_};
   double sleep_at_once_until_ = 0;
-  int fruitless_sleeps_ = 0;
   bool crowded_;
   bool core_wanted_ = false;  // something else ran during the last yield, perhaps the very rank awaited
   bool last_turn_lost_ = false;

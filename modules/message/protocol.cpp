@@ -21,8 +21,8 @@ enum class Packet : std::uint8_t {
   loose_offer,  // the same, for a message that lacked only credit: accept it early if the budget allows
   accept,       // for the offer `subject`: Terms with the receiver's transfer and how much it wants
   accept_at,    // the same, and the sender may put the data straight in its `place`
-  placed,       // the sender has put the last `size` bytes of the receiver's transfer `subject` in place
-  fetch,        // asks the receiver to copy the first `size` bytes from their `place`
+  placed,       // the sender has put `size` bytes of the receiver's transfer `subject` in place
+  fetch,        // asks the receiver to copy `size` bytes from their `place`, whose key is their offset
   fetched,      // it has, so the sender's transfer `subject` is over
   data,         // the next bytes of the receiver's transfer `subject`
   credit,       // `subject` bytes of it

@@ -31,9 +31,13 @@ std::optional<Location> Receiver::expose(Arrival& arrival) {
 }
 
 void Receiver::on_fetch(Peer& peer, std::uint64_t transfer, Terms terms) {
-  if (!peer.near) return;
-  visit_shared(*heap_.host(), terms.place, terms.size,
-               [&](Bytes /*done*/, std::span<std::byte> part) { on_data(peer, transfer, part); });
+  const Arrival* arrival = transfers_.find(transfer);
+  const auto offset = static_cast<Bytes>(terms.place.key);
+  visit_shared(*heap_.host(), terms.place, terms.size, [&](Bytes done, std::span<std::byte> part) {
+    if (!arrival->receive) return on_data(peer, transfer, part);  // accepted early, and so fetched whole
+    arrival->receive->store(offset + done, part);
+    on_placed(transfer, std::ssize(part));
+  });
   peers_.tell(peer, header_of(Packet::fetched, terms.transfer));
 }
 
@@ -45,7 +49,9 @@ void Receiver::on_placed(std::uint64_t transfer, Bytes size) {
 }
 
 void Receiver::on_notice(std::uint32_t notice) {
-  on_placed(transfers_.number_ending_in(notice), heap_.fabric()->largest_transfer());
+  const std::uint64_t transfer = transfers_.number_ending_in(notice);
+  const Arrival* arrival = transfers_.find(transfer);
+  if (arrival != nullptr && arrival->region) on_placed(transfer, heap_.fabric()->largest_transfer());
 }
 
 }  // namespace belay::core

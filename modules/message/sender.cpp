@@ -80,7 +80,7 @@ class Sender {
   friend Send;
   [[gnu::noinline]] Ref<Request> start(Peer& peer, const Context& context, const Header& header,
                                        const Data& data, Rank to, bool synchronous);
-  Ref<Send> answered(const Peer& peer, std::uint64_t offer);
+  Ref<Send> answered(const Peer& peer, std::uint64_t offer, bool lent = false);
   // These two give false if the buffers do not allow it.
   bool copy_directly(Send& send, Terms terms, bool placed);
   bool write_directly(Send& send, Terms terms);

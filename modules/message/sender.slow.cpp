@@ -99,9 +99,11 @@ Ref<Request> Sender::start(Peer& peer, const Context& context, const Header& hea
   return send;
 }
 
-Ref<Send> Sender::answered(const Peer& peer, std::uint64_t offer) {
+Ref<Send> Sender::answered(const Peer& peer, std::uint64_t offer, bool lent) {
   const Send* send = offers_.find(offer);
-  return send != nullptr && &send->peer_ == &peer && !send->linked() ? offers_.remove(offer) : nullptr;
+  return send != nullptr && &send->peer_ == &peer && !send->linked() && send->lent_ == lent
+             ? offers_.remove(offer)
+             : nullptr;
 }
 
 void Sender::on_accept(Peer& peer, std::uint64_t offer, Terms terms, bool placed) {

@@ -4,6 +4,7 @@ module;
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -118,6 +119,20 @@ export class Courier {
     }
   }
 
+  // Asks where libfabric finds one run of a dynamic window, and waits for the answer. It cannot be kept,
+  // since the target may attach the memory anew at any time.
+  std::optional<Location> locate(const Remote& at) {
+    const Order order = prepare(Action::locate, at, Predefined::byte);
+    Whereabouts answer;
+    const auto errand = make<Errand>(channel_, at.rank);
+    errand->room = raw_bytes(&answer, sizeof answer);
+    write(order, 0);
+    send(at.rank);
+    errand->await(order.answer, nullptr);
+    channel_.engine().wait(*errand);
+    return answer.found != 0 ? std::optional(answer.place) : std::nullopt;
+  }
+
   // Done when the lock is granted.
   Ref<Request> lock(Rank target, LockMode mode) {
     return ask(target, {.action = Action::lock, .mode = mode});
@@ -127,7 +142,7 @@ export class Courier {
  private:
   // An order and its payload fill one packet.
   [[nodiscard]] Bytes largest_payload(Rank target) const {
-    return (channel_.engine().near(channel_.group().process(target)) ? 16 * kib : 64 * kib) - cache_line;
+    return (channel_.engine().near(channel_.group().process(target)) ? 16 * kib : largest_order) - cache_line;
   }
 
   Tag next_tag() { return first_answer_tag + 2 * static_cast<Tag>(orders_++ % (1U << 29)); }

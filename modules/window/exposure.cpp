@@ -7,6 +7,7 @@ module;
 #include <iterator>
 #include <map>
 #include <new>
+#include <optional>
 #include <span>
 #include <utility>
 export module belay.window.exposure;
@@ -35,10 +36,8 @@ class Exposure final : public Object {
         block_(heap.holder_of(bytes.data())),
         lock_block_(heap.allocate(sizeof(Locks))),
         locks_(*new(lock_block_->bytes().data()) Locks{}),
-        dynamic_(dynamic) {
-    if (heap.fabric() != nullptr && !bytes.empty())
-      region_ = heap.fabric()->register_memory(bytes, Endpoint::Access::remote);
-  }
+        region_(registered(bytes)),
+        dynamic_(dynamic) {}
 
   [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
   [[nodiscard]] Locks& locks() const { return locks_; }
@@ -71,6 +70,15 @@ class Exposure final : public Object {
     return true;
   }
 
+  // What libfabric knows `data` by, if that is one run within one attached range.
+  [[nodiscard]] std::optional<Location> locate(const Data& data) const {
+    const auto after = ranges_.upper_bound(data.first_byte());
+    if (after == ranges_.begin() || !data.contiguous()) return std::nullopt;
+    const Range& range = std::prev(after)->second;
+    if (!range.region || data.bytes() > range.end - data.first_byte()) return std::nullopt;
+    return range.region->location_of(data.first_byte());
+  }
+
   void attach(std::span<std::byte> range) {
     const auto after = ranges_.lower_bound(range.data() + std::max<std::size_t>(range.size(), 1));
     if (after != ranges_.begin() &&
@@ -79,7 +87,8 @@ class Exposure final : public Object {
            "These {} bytes overlap memory that is already attached to the window. Detach that first.",
            range.size());
     }
-    ranges_.emplace(range.data(), Range{range.data() + range.size(), heap_->holder_of(range.data())});
+    ranges_.emplace(range.data(),
+                    Range{range.data() + range.size(), heap_->holder_of(range.data()), registered(range)});
   }
 
   void detach(const void* base) {
@@ -92,7 +101,13 @@ class Exposure final : public Object {
   struct Range {
     const std::byte* end;
     Ref<Block> block;
+    Ref<Region> region;
   };
+
+  [[nodiscard]] Ref<Region> registered(std::span<std::byte> bytes) const {
+    if (heap_->fabric() == nullptr || bytes.empty()) return nullptr;
+    return heap_->fabric()->register_memory(bytes, Endpoint::Access::remote);
+  }
 
   // Ranges that touch count as one.
   [[nodiscard]] bool attached(const std::byte* first, Bytes size) const {

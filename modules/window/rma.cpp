@@ -46,10 +46,10 @@ class Transfer final : public Flight, public Operation {
     block_ = channel_->engine().heap().holder_of(result.base);
   }
 
-  // `attempt` gives false while the provider has no room, which no event announces.
+  // `attempt` gives false while the provider has no room.
   template <class Attempt>
   void issue(Joined* whole, Attempt attempt) {
-    while (!attempt(fabric_, channel_->group().process(target_))) channel_->engine().poll_politely();
+    channel_->engine().wait_until([&] { return attempt(fabric_, channel_->group().process(target_)); });
     take_off(whole);
   }
 
@@ -87,9 +87,8 @@ void in_transfers(Channel& channel, Rank target, const Data& local, Bytes size, 
   }
 }
 
-// For these two, the remote data is one run. `window` is the start of the target's memory.
-export void write_by_rma(Channel& channel, const Data& from, const Remote& to, Location window) {
-  const Location place = window + (to.displacement + to.data.type->true_lower_bound());
+// For these two, the remote data is one run, which starts at `place`.
+export void write_by_rma(Channel& channel, const Data& from, const Remote& to, Location place) {
   in_transfers(channel, to.rank, from, from.bytes(), false, [&](Transfer& transfer, auto bytes, Bytes done) {
     if (!from.contiguous()) from.pack(done, bytes);
     transfer.issue(to.whole, [&](Endpoint& fabric, Process peer) {
@@ -98,8 +97,7 @@ export void write_by_rma(Channel& channel, const Data& from, const Remote& to, L
   });
 }
 
-export void read_by_rma(Channel& channel, const Data& into, const Remote& from, Location window) {
-  const Location place = window + (from.displacement + from.data.type->true_lower_bound());
+export void read_by_rma(Channel& channel, const Data& into, const Remote& from, Location place) {
   in_transfers(channel, from.rank, into, from.data.bytes(), true,
                [&](Transfer& transfer, auto bytes, Bytes done) {
                  if (!into.contiguous()) transfer.deliver(bytes, into, done);
@@ -138,7 +136,7 @@ void update_run(Channel& channel, const Update& update, Bytes offset, const Remo
   });
 }
 
-// The provider has atomics for the basic type.
+// The provider has atomics for the basic type. `window` is the start of the target's memory.
 export void update_by_rma(Channel& channel, const Update& update, Bytes size, const Remote& at,
                           Location window) {
   const Predefined type = at.data.type->basic();

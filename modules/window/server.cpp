@@ -1,9 +1,12 @@
 // The target's side of the software path. It runs from every poll, whatever call the rank is in.
+// Orders come from the network, so one that makes no sense is dropped.
 module;
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <deque>
+#include <optional>
 #include <span>
 #include <unordered_map>
 #include <utility>
@@ -69,32 +72,52 @@ export class Server final : public Object, Continuation {
 
   void resume() noexcept override {
     const auto message = std::span(inbox_->bytes).first(next_->status().bytes);
+    const Rank source = next_->status().source;
     Order order{};
-    std::memcpy(&order, message.data(), sizeof order);
-    serve(order, message.subspan(sizeof order), {next_->status().source, order.answer});
+    if (message.size() >= sizeof order && source < channel_->size()) {
+      std::memcpy(&order, message.data(), sizeof order);
+      try {
+        serve(order, message.subspan(sizeof order), {source, order.answer});
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its datatype or its operation is impossible
+      }
+    }
     listen();
   }
 
   void serve(const Order& order, std::span<std::byte> payload, Address origin) {
+    if (order.action == Action::describe) {
+      types_[origin.rank] = deserialise(payload);
+    } else if (order.answer < first_answer_tag || order.answer == INT32_MAX) {
+      return;
+    } else if (order.action == Action::lock || order.action == Action::unlock) {
+      if (order.mode <= LockMode::exclusive) change_lock(order, origin);
+    } else if (const Datatype* type = type_of(order, origin.rank); type != nullptr && order.count >= 0) {
+      access(order, *type, payload, origin);
+    }
+  }
+
+  [[nodiscard]] const Datatype* type_of(const Order& order, Rank origin) const {
+    if (order.type != Predefined::none)
+      return find_facts(order.type) != nullptr ? &predefined_type(order.type) : nullptr;
+    const auto described = types_.find(origin);
+    return described != types_.end() ? described->second.get() : nullptr;
+  }
+
+  void change_lock(const Order& order, Address origin) {
     EpochLock& lock = exposure_->locks().epoch;
-    switch (order.action) {
-      case Action::describe: types_[origin.rank] = deserialise(payload); return;
-      case Action::lock: waiters_.push_back({origin, order.mode, lock.ask(order.mode)}); break;
-      case Action::unlock:
-        lock.release(order.mode);
-        channel_->tell(receipt, origin);
-        break;
-      default: access(order, payload, origin); return;
+    if (order.action == Action::lock) {
+      waiters_.push_back({origin, order.mode, lock.ask(order.mode)});
+    } else {
+      lock.release(order.mode);
+      channel_->tell(receipt, origin);
     }
     for (; !waiters_.empty() && lock.grants(waiters_.front().ticket, waiters_.front().mode);
          waiters_.pop_front())
       channel_->tell(receipt, waiters_.front().origin);
   }
 
-  void access(const Order& order, std::span<std::byte> payload, Address origin) {
+  void access(const Order& order, const Datatype& type, std::span<std::byte> payload, Address origin) {
     Engine& engine = channel_->engine();
-    const Datatype& type =
-        order.type == Predefined::none ? *types_[origin.rank] : predefined_type(order.type);
     const Data target{displaced(exposure_->bytes().data(), order.displacement), order.count, &type};
     const bool allowed = exposure_->covers(target, order.displacement);
     if (order.action == Action::put_long) {
@@ -103,14 +126,19 @@ export class Server final : public Object, Continuation {
       put->add(
           engine.receive(*channel_, allowed ? target : raw_bytes(nullptr, 0), {origin.rank, origin.tag + 1}));
       put->seal();
+    } else if (order.action == Action::locate) {
+      const std::optional<Location> place = allowed ? exposure_->locate(target) : std::nullopt;
+      const Whereabouts answer{place.value_or(Location{}), place ? 1U : 0U};
+      channel_->tell(std::as_bytes(std::span(&answer, 1)), origin);
     } else if (!allowed) {
       channel_->tell({}, origin);
     } else if (order.action == Action::get) {
       engine.send(*channel_, target, origin);
     } else if (order.action == Action::put) {
+      if (std::ssize(payload) > target.bytes()) return;
       target.unpack(0, payload);
       channel_->tell(receipt, origin);
-    } else {
+    } else if (order.action <= Action::swap && well_formed_update(order, target, std::ssize(payload))) {
       update(order, payload, target, origin);
     }
   }

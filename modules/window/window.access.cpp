@@ -8,6 +8,7 @@ module;
 module belay.window.window;
 import belay.base.copy;
 import belay.base.fail;
+import belay.window.orders;
 import belay.window.rma;
 
 namespace belay::core {
@@ -122,9 +123,12 @@ std::optional<Data> Window::mapped(const Remote& remote) {
   return Data{displaced(base, remote.displacement), remote.data.count, remote.data.type};
 }
 
-bool Window::by_rma(const Remote& remote) const {
-  return flavour_ != Flavour::dynamic && remote.data.contiguous() &&
-         !engine_.near(group().process(remote.rank));
+// In a dynamic window only the target knows, and asking it takes as long as a short access in software.
+std::optional<Location> Window::registered(const Remote& remote) {
+  if (!remote.data.contiguous() || engine_.near(group().process(remote.rank))) return std::nullopt;
+  if (flavour_ != Flavour::dynamic)
+    return targets_[remote.rank].card.location + (remote.displacement + remote.data.type->true_lower_bound());
+  return remote.data.bytes() >= largest_order ? courier_->locate(remote) : std::nullopt;
 }
 
 void Window::put_any(const Data& from, const Place& to, Joined* whole) {
@@ -134,8 +138,8 @@ void Window::put_any(const Data& from, const Place& to, Joined* whole) {
   if (from.bytes() == 0) return;
   if (const auto target = mapped(remote)) {
     copy(from, *target);
-  } else if (by_rma(remote)) {
-    write_by_rma(*channel_, from, remote, targets_[to.rank].card.location);
+  } else if (const auto place = registered(remote)) {
+    write_by_rma(*channel_, from, remote, *place);
   } else {
     courier_->put(from, remote);
   }
@@ -148,8 +152,8 @@ void Window::get_any(const Data& into, const Place& from, Joined* whole) {
   if (remote.data.bytes() == 0) return;
   if (const auto source = mapped(remote)) {
     copy(*source, into);
-  } else if (by_rma(remote)) {
-    read_by_rma(*channel_, into, remote, targets_[from.rank].card.location);
+  } else if (const auto place = registered(remote)) {
+    read_by_rma(*channel_, into, remote, *place);
   } else {
     courier_->get(into, remote);
   }

@@ -158,7 +158,8 @@ class Window final : public Context, public HasErrhandler {
   void check_update(const Update& update, const Data& target) const;
   // The remote data, if the CPU can reach it.
   std::optional<Data> mapped(const Remote& remote);
-  [[nodiscard]] bool by_rma(const Remote& remote) const;
+  // What libfabric knows the remote data by, if it should carry the access.
+  std::optional<Location> registered(const Remote& remote);
 
   // window.epochs.cpp
   [[noreturn, gnu::cold]] void reject_epoch(std::string_view remedy) const;

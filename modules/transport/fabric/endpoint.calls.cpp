@@ -18,63 +18,68 @@ module;
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
+#include <utility>
 module belay.transport.fabric.endpoint;
 import belay.base.fail;
+import belay.base.list;
 import belay.base.system;
 import belay.transport.fabric.atomics;
+import belay.transport.fabric.completions;
+import belay.transport.fabric.directory;
 import belay.transport.fabric.provider;
 
 namespace belay::core {
 namespace {
 
-// Some providers make progress that raises no event, such as retrying a connection.
-constexpr int longest_sleep_ms = 100;
+Choice restricted(Choice choice, const Settings& settings) {
+  fi_info& info = *choice.info;
+  info.ep_attr->max_msg_size = std::min<std::size_t>(info.ep_attr->max_msg_size, settings.largest_transfer);
+  if (settings.strict_registration) {
+    // A layered provider takes its addresses and keys from the one below, which would not follow.
+    const bool layered = std::string_view(info.fabric_attr->prov_name).find(';') != std::string_view::npos;
+    info.domain_attr->mr_mode |=
+        FI_MR_LOCAL | FI_MR_ALLOCATED | (layered ? 0 : FI_MR_VIRT_ADDR | FI_MR_PROV_KEY);
+  }
+  return choice;
+}
+
+bool named_by_socket(const fi_info& info) {
+  return info.addr_format == FI_SOCKADDR || info.addr_format == FI_SOCKADDR_IN ||
+         info.addr_format == FI_SOCKADDR_IN6;
+}
+
+// Under FI_MR_ENDPOINT, an endpoint refuses to close until those that are bound to it have.
+struct Binding : Link<Binding> {
+  FabricOwner<fid_mr> region;
+};
 
 }  // namespace
 
 struct Endpoint::State {
   State(Job& job, const Settings& settings, bool one_host)
-      : job(job), addresses(job.place().size, FI_ADDR_NOTAVAIL) {
-    const SignalKeeper signals;
-    const LeakExcuse excuse;
-    info = choose_provider(settings, one_host);
-    info->ep_attr->max_msg_size =
-        std::min<std::size_t>(info->ep_attr->max_msg_size, settings.largest_transfer);
-    if (settings.strict_registration) {
-      // A layered provider takes its addresses and keys from the one below, which would not follow.
-      const bool layered = std::string_view(info->fabric_attr->prov_name).find(';') != std::string_view::npos;
-      info->domain_attr->mr_mode |=
-          FI_MR_LOCAL | FI_MR_ALLOCATED | (layered ? 0 : FI_MR_VIRT_ADDR | FI_MR_PROV_KEY);
-    }
-    fabric = open_fabric_object<fid_fabric>(
-        "open a fabric", [&](auto out) { return libfabric().fabric(info->fabric_attr, out, nullptr); });
-    domain = open_fabric_object<fid_domain>(
-        "open a domain", [&](auto out) { return fi_domain(fabric.get(), info.get(), out, nullptr); });
-    fi_av_attr table{.type = info->domain_attr->av_type, .count = addresses.size()};
-    peers = open_fabric_object<fid_av>(
-        "open an address vector", [&](auto out) { return fi_av_open(domain.get(), &table, out, nullptr); });
-    open_completions();
-    endpoint = open_fabric_object<fid_ep>(
-        "open an endpoint", [&](auto out) { return fi_endpoint(domain.get(), info.get(), out, nullptr); });
-    check_fabric(fi_ep_bind(endpoint.get(), &peers->fid, 0), "bind an address vector");
-    check_fabric(fi_ep_bind(endpoint.get(), &completions->fid, FI_TRANSMIT | FI_RECV),
+      : choice(restricted(choose_provider(settings, one_host), settings)),
+        fabric(open_fabric_object<fid_fabric>(
+            "open a fabric", [&](auto out) { return libfabric().fabric(info->fabric_attr, out, nullptr); })),
+        domain(open_fabric_object<fid_domain>(
+            "open a domain", [&](auto out) { return fi_domain(fabric.get(), info, out, nullptr); })),
+        directory(job, *info, *domain),
+        completions(*info, *fabric, *domain),
+        endpoint(open_fabric_object<fid_ep>(
+            "open an endpoint", [&](auto out) { return fi_endpoint(domain.get(), info, out, nullptr); })) {
+    check_fabric(fi_ep_bind(endpoint.get(), &directory.table().fid, 0), "bind an address vector");
+    check_fabric(fi_ep_bind(endpoint.get(), &completions.queue()->fid, FI_TRANSMIT | FI_RECV),
                  "bind a completion queue");
     check_fabric(fi_enable(endpoint.get()), "enable an endpoint");
+    std::string name(Contact::longest_name, '\0');
     std::size_t size = name.size();
     check_fabric(fi_getname(&endpoint->fid, name.data(), &size), "name an endpoint");
     name.resize(size);
-  }
-
-  // Not every provider has a descriptor to sleep on.
-  void open_completions() {
-    completions = open_fabric_object<fid_cq>("open a completion queue", [&](auto out) {
-      fi_cq_attr queue{.format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_FD};
-      if (fi_cq_open(domain.get(), &queue, out, nullptr) == 0) return 0;
-      queue.wait_obj = FI_WAIT_NONE;
-      return fi_cq_open(domain.get(), &queue, out, nullptr);
-    });
-    if (fi_control(&completions->fid, FI_GETWAIT, &alarm) != 0) alarm = -1;
+    // On one host, the launcher sees every death.
+    directory.publish(std::move(name),
+                      !one_host && named_by_socket(*info) ? static_cast<int>(settings.peer_timeout) : 0);
+    choice.explanation += directory.watching()
+                              ? text("  lost peers end the job after {} s\n", settings.peer_timeout)
+                              : "  lost peers are left to the launcher and the provider\n";
   }
 
   [[nodiscard]] bool needs(int registration_mode) const {
@@ -91,46 +96,41 @@ struct Endpoint::State {
     return covered ? region->descriptor() : nullptr;
   }
 
-  fi_addr_t address_of(Process peer) {
-    if (addresses[index_of(peer)] == FI_ADDR_NOTAVAIL) [[unlikely]]
-      insert(peer, job.get(peer, "endpoint"));
-    return addresses[index_of(peer)];
-  }
+  fi_addr_t address_of(Process peer) { return directory.address_of(peer); }
 
-  void insert(Process peer, std::string_view peer_name) {
-    std::string padded(peer_name);
-    padded.resize(longest_name + 1);
-    if (fi_av_insert(peers.get(), padded.data(), 1, &addresses[index_of(peer)], 0, nullptr) != 1) {
-      fail(ErrorClass::other, "libfabric refused the address of rank {}.", world_rank(peer));
+  // A route that is gone may come back. If it does not, the watch ends the job.
+  [[nodiscard]] bool started(ssize_t result, Process peer) {
+    if (result >= 0) [[likely]] {
+      completions.note_progress();
+      return true;
     }
+    completions.note_refusal();
+    const bool outage = result == -FI_ENETUNREACH || result == -FI_EHOSTUNREACH || result == -FI_ENETDOWN;
+    if (result != -FI_EAGAIN && !closing && !(outage && directory.watching()))
+      lose(peer, static_cast<int>(-result));
+    return false;
   }
-
-  [[nodiscard]] bool started(ssize_t result, Process peer) const {
-    if (result < 0 && result != -FI_EAGAIN && !closing) [[unlikely]]
-      check_fabric(result, text("reach rank {}", world_rank(peer)));
-    return result >= 0;
-  }
-  [[nodiscard]] bool started(ssize_t result, Process peer, std::int64_t& tally) const {
+  [[nodiscard]] bool started(ssize_t result, Process peer, std::int64_t& tally) {
     if (result >= 0) ++tally;
     return started(result, peer);
   }
 
-  static constexpr std::size_t longest_name = 256;
+  [[noreturn]] void lose(Process peer, int error) {
+    directory.lose(peer, text("libfabric reports \"{}\"", libfabric().strerror(error)));
+  }
 
-  Job& job;
-  FabricOwner<fi_info> info;
+  Choice choice;
+  fi_info* info = choice.info.get();
   FabricOwner<fid_fabric> fabric;
   FabricOwner<fid_domain> domain;
-  FabricOwner<fid_av> peers;
-  FabricOwner<fid_cq> completions;
+  Directory directory;
+  Completions completions;
   FabricOwner<fid_ep> endpoint;
-  std::string name = std::string(longest_name, '\0');
-  std::vector<fi_addr_t> addresses;
+  List<Binding, Binding> bindings;
   std::mt19937_64 keys{unguessable_number()};
   std::array<std::optional<Count>, predefined_slots> largest_atomics;  // found on first use
   Counts counts;
   std::uint64_t token = 0;
-  int alarm = -1;
   bool closing = false;
 };
 
@@ -139,7 +139,7 @@ class Endpoint::Registration final : public Region {
   Registration(std::shared_ptr<Endpoint> owner, std::span<std::byte> bytes, std::uint64_t access)
       : Region(bytes), owner_(std::move(owner)) {
     State& state = *owner_->state_;
-    region_ = open_fabric_object<fid_mr>("register memory", [&](auto out) {
+    binding_.region = open_fabric_object<fid_mr>("register memory", [&](auto out) {
       int result = -FI_ENOKEY;
       while (result == -FI_ENOKEY) {  // the key is in use
         const auto key = static_cast<std::uint32_t>(state.keys());
@@ -147,27 +147,33 @@ class Endpoint::Registration final : public Region {
       }
       return result;
     });
+    fid_mr* region = binding_.region.get();
     if (state.needs(FI_MR_ENDPOINT)) {
-      check_fabric(fi_mr_bind(region_.get(), &state.endpoint->fid, 0), "bind memory to an endpoint");
-      check_fabric(fi_mr_enable(region_.get()), "enable registered memory");
+      check_fabric(fi_mr_bind(region, &state.endpoint->fid, 0), "bind memory to an endpoint");
+      check_fabric(fi_mr_enable(region), "enable registered memory");
+      state.bindings.push(binding_);
     }
-    descriptor_ = fi_mr_desc(region_.get());
+    descriptor_ = fi_mr_desc(region);
     start_ = {.address = state.needs(FI_MR_VIRT_ADDR) ? reinterpret_cast<std::uintptr_t>(bytes.data()) : 0,
-              .key = fi_mr_key(region_.get())};
+              .key = fi_mr_key(region)};
     ++state.counts.registrations;
   }
   ~Registration() override { --owner_->state_->counts.registrations; }
 
  private:
   std::shared_ptr<Endpoint> owner_;
-  FabricOwner<fid_mr> region_;
+  Binding binding_;
 };
 
-Endpoint::Endpoint(Job& job, const Settings& settings, bool one_host)
-    : state_(std::make_unique<State>(job, settings, one_host)) {
+Endpoint::Endpoint(Job& job, const Settings& settings, std::optional<Process> stranger) {
+  {
+    const SignalKeeper signals;
+    const LeakExcuse excuse;
+    state_ = std::make_unique<State>(job, settings, !stranger);
+  }
+  const Job::Place& place = job.place();
   const std::string provider = state_->info->fabric_attr->prov_name;
-  job.put("endpoint", state_->name);
-  if (job.place().self == Process{0}) job.put("fabric", text("{} {}", unguessable_number(), provider));
+  if (place.self == Process{0}) job.put("fabric", text("{} {}", unguessable_number(), provider));
   job.barrier();
   const std::string agreed = job.get(Process{0}, "fabric");
   state_->token = std::strtoull(agreed.c_str(), nullptr, 10);
@@ -177,12 +183,15 @@ Endpoint::Endpoint(Job& job, const Settings& settings, bool one_host)
          "Set BELAY_PROVIDER to one that every host has.",
          provider, first);
   }
+  if (stranger)
+    state_->directory.watch_neighbours(Process{(world_rank(place.self) + 1) % place.size}, *stranger);
 }
 
 Endpoint::~Endpoint() = default;
 
 std::uint64_t Endpoint::token() const { return state_->token; }
-const std::string& Endpoint::name() const { return state_->name; }
+const std::string& Endpoint::explanation() const { return state_->choice.explanation; }
+std::string Endpoint::contact() const { return state_->directory.own().encode(); }
 Bytes Endpoint::largest_injection() const { return static_cast<Bytes>(state_->info->tx_attr->inject_size); }
 Bytes Endpoint::largest_transfer() const { return static_cast<Bytes>(state_->info->ep_attr->max_msg_size); }
 const Endpoint::Counts& Endpoint::counts() const { return state_->counts; }
@@ -197,8 +206,8 @@ Count Endpoint::largest_atomic(Predefined type) const {
   return *known;
 }
 
-void Endpoint::introduce(Process peer, std::string_view name) {
-  if (state_->addresses[index_of(peer)] == FI_ADDR_NOTAVAIL) state_->insert(peer, name);
+void Endpoint::introduce(Process peer, std::string_view contact) {
+  state_->directory.introduce(peer, contact);
 }
 
 Ref<Region> Endpoint::register_memory(std::span<std::byte> bytes, Access access) {
@@ -250,7 +259,7 @@ bool Endpoint::write(Process to, std::span<const std::byte> bytes, const Region*
   return state_->started(
       fi_writedata(state_->endpoint.get(), bytes.data(), bytes.size(), state_->descriptor_of(bytes, region),
                    notice, state_->address_of(to), target.address, target.key, context_of(operation, to)),
-      to);
+      to, state_->counts.writes);
 }
 
 bool Endpoint::put(Process to, std::span<const std::byte> bytes, const Region* region, Location target,
@@ -299,8 +308,12 @@ bool Endpoint::update(Process at, const Atomic& atomic, const Region* region, Lo
 bool Endpoint::poll() {
   const LeakExcuse excuse;
   std::array<fi_cq_data_entry, 16> entries;
-  const ssize_t count = fi_cq_read(state_->completions.get(), entries.data(), entries.size());
-  if (count == -FI_EAGAIN) return false;
+  const ssize_t count = fi_cq_read(state_->completions.queue(), entries.data(), entries.size());
+  if (count == -FI_EAGAIN) {
+    state_->directory.check_peers(state_->closing);
+    return false;
+  }
+  state_->completions.note_progress();
   if (count == -FI_EAVAIL) {
     read_error();
     return true;
@@ -319,23 +332,18 @@ bool Endpoint::poll() {
 // A receive fails when its message is too long or is cut short, and then counts as an empty one.
 void Endpoint::read_error() {
   fi_cq_err_entry error{};
-  if (fi_cq_readerr(state_->completions.get(), &error, 0) != 1 || error.op_context == nullptr) return;
+  if (fi_cq_readerr(state_->completions.queue(), &error, 0) != 1 || error.op_context == nullptr) return;
   const auto& scratch = *static_cast<Operation::Scratch*>(error.op_context);
-  if (scratch.peer != Process{-1} && !state_->closing) {
-    fail(ErrorClass::proc_aborted, "The connection to rank {} is lost: {}.", world_rank(scratch.peer),
-         libfabric().strerror(error.err));
-  }
+  if (scratch.peer != Process{-1} && !state_->closing) state_->lose(scratch.peer, error.err);
   scratch.operation->completed(0);
 }
 
-Alarm Endpoint::before_sleep() {
-  if (state_->alarm < 0) return {.timeout_ms = 1};
-  fid* queue = &state_->completions->fid;
-  const bool quiet = fi_trywait(state_->fabric.get(), &queue, 1) == FI_SUCCESS;
-  return {.descriptor = state_->alarm, .timeout_ms = quiet ? longest_sleep_ms : 0};
-}
-
+Alarm Endpoint::before_sleep() { return state_->completions.before_sleep(); }
 void Endpoint::expect_disconnections() { state_->closing = true; }
-void Endpoint::stop() { state_->endpoint.reset(); }
+
+void Endpoint::stop() {
+  while (Binding* binding = state_->bindings.pop()) binding->region.reset();
+  state_->endpoint.reset();
+}
 
 }  // namespace belay::core

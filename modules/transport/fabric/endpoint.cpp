@@ -5,6 +5,7 @@ module;
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -54,12 +55,14 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
     std::int64_t atomics = 0;
   };
 
-  // Every rank of the job calls this.
-  Endpoint(Job& job, const Settings& settings, bool one_host);
+  // Every rank of the job calls this. `stranger` is the next rank on another host, if there is one.
+  Endpoint(Job& job, const Settings& settings, std::optional<Process> stranger);
   Endpoint(const Endpoint&) = delete;
   Endpoint& operator=(const Endpoint&) = delete;
   ~Endpoint();
 
+  // What was chosen and why, in indented lines.
+  [[nodiscard]] const std::string& explanation() const;
   // A random number that only the ranks of this job know.
   [[nodiscard]] std::uint64_t token() const;
   [[nodiscard]] Bytes largest_transfer() const;
@@ -68,9 +71,9 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
   [[nodiscard]] Count largest_atomic(Predefined type) const;
   [[nodiscard]] const Counts& counts() const;
 
-  // A peer's name is fetched from the launcher on first use, unless that peer has introduced itself.
-  [[nodiscard]] const std::string& name() const;
-  void introduce(Process peer, std::string_view name);
+  // A peer's contact is fetched from the launcher on first use, unless that peer has introduced itself.
+  [[nodiscard]] std::string contact() const;
+  void introduce(Process peer, std::string_view contact);
 
   // The key is random, unless the provider chooses it.
   Ref<Region> register_memory(std::span<std::byte> bytes, Access access);
@@ -93,7 +96,7 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
            Operation& operation);
   bool update(Process at, const Atomic& atomic, const Region* region, Location target, Operation& operation);
 
-  // Runs the completions that are due. True if there were any.
+  // Runs the completions that are due. True if there were any. It ends the job if a peer is lost.
   bool poll();
   std::function<void(std::uint32_t notice)> on_notice;
 

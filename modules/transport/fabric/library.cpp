@@ -53,6 +53,7 @@ export struct Libfabric {
   decltype(&fi_dupinfo) dupinfo;
   decltype(&fi_freeinfo) freeinfo;
   decltype(&fi_fabric) fabric;
+  decltype(&fi_version) version;
   const char* (*strerror)(int);
 };
 
@@ -63,6 +64,7 @@ Libfabric load_libfabric() {
   library.find(functions.dupinfo, "fi_dupinfo");
   library.find(functions.freeinfo, "fi_freeinfo");
   library.find(functions.fabric, "fi_fabric");
+  library.find(functions.version, "fi_version");
   library.find(functions.strerror, "fi_strerror");
   return functions;
 }

@@ -1,6 +1,6 @@
 // Packets as libfabric messages. They land in buffers that are posted in advance, so the provider
 // matches nothing and truncates nothing. The network is not trusted: a message that does not prove
-// itself part of this job, and next in its sender's order, is never delivered.
+// itself part of this job, well formed and next in its sender's order, is never delivered.
 module;
 #include <algorithm>
 #include <array>
@@ -9,8 +9,9 @@ module;
 #include <cstring>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <span>
-#include <string_view>
+#include <string>
 #include <utility>
 #include <vector>
 module belay.transport.fabric.packets;
@@ -19,15 +20,6 @@ import belay.base.list;
 namespace belay::core {
 namespace {
 
-// A peer's first message has no header, and holds the name of its endpoint. A rank can then answer
-// without asking the launcher, which it cannot do while it waits in the launcher's barrier.
-struct Front {
-  std::uint64_t token;
-  Process from;
-  std::uint32_t sequence;
-  Header header;
-};
-
 constexpr Bytes largest_packet = 64 * kib;
 constexpr int posted_buffers = 32;
 // A peer that is not reading must not hold up the others, or hold much memory.
@@ -35,11 +27,10 @@ constexpr int buffers_per_peer = 16;
 constexpr std::size_t largest_injection = 512;
 
 struct Correspondent {
+  Inflow inflow;
   std::uint32_t sent = 0;
-  std::uint32_t received = 0;
   std::uint16_t buffers_in_flight = 0;
   bool greeted = false;
-  bool known = false;
 };
 
 struct Buffer;
@@ -57,7 +48,6 @@ struct Buffer final : Operation, Link<Buffer> {
     if (destination != nullptr) --destination->buffers_in_flight;
     home.push(*this);
   }
-  [[nodiscard]] const Front& front() const { return *reinterpret_cast<const Front*>(room.data()); }
 
   std::unique_ptr<std::byte[]> memory;
   std::span<std::byte> room;
@@ -69,10 +59,11 @@ struct Buffer final : Operation, Link<Buffer> {
 
 class FabricPackets final : public Transport {
  public:
-  FabricPackets(std::shared_ptr<Endpoint> endpoint, const Job::Place& place)
+  FabricPackets(std::shared_ptr<Endpoint> endpoint, const Job::Place& place, Screen screen)
       : endpoint_(std::move(endpoint)),
         self_(place.self),
         token_(endpoint_->token()),
+        gate_(token_, place.size, posted_buffers, screen),
         packet_size_(
             std::min(largest_packet, (endpoint_->largest_transfer() - front_size) / cache_line * cache_line)),
         injectable_(std::min<Bytes>(endpoint_->largest_injection(), largest_injection)),
@@ -87,8 +78,8 @@ class FabricPackets final : public Transport {
   bool send(Process to, const Header& header, Payload payload) override {
     Correspondent& peer = peers_[index_of(to)];
     if (!peer.greeted) [[unlikely]] {
-      std::string name = endpoint_->name();
-      const Data greeting = raw_bytes(name.data(), std::ssize(name));
+      std::string contact = endpoint_->contact();
+      const Data greeting = raw_bytes(contact.data(), std::ssize(contact));
       peer.greeted = transmit(to, {}, {.data = &greeting, .size = greeting.bytes()});
       if (!peer.greeted) return false;
     }
@@ -105,12 +96,7 @@ class FabricPackets final : public Transport {
     return busy;
   }
 
-  Alarm before_sleep(const Stall& stall) override {
-    Alarm alarm = endpoint_->before_sleep();
-    if (stall.needs_room) alarm.timeout_ms = std::min(alarm.timeout_ms, 1);  // an injection leaves no event
-    return alarm;
-  }
-
+  Alarm before_sleep(const Stall& /*stall*/) override { return endpoint_->before_sleep(); }
   void expect_disconnections() override { endpoint_->expect_disconnections(); }
 
  private:
@@ -151,30 +137,24 @@ class FabricPackets final : public Transport {
     return true;
   }
 
-  // Messages match buffers in order, but may complete out of it. False asks for a pause.
+  // False asks for a pause.
   bool deliver(Buffer& buffer, Sink& sink) {
-    const Front& front = buffer.front();
-    if (buffer.size < front_size || front.token != token_ || index_of(front.from) >= peers_.size()) {
-      unposted_.push(buffer);
-      return true;
-    }
-    Correspondent& peer = peers_[index_of(front.from)];
-    if (front.sequence != peer.received) {
-      (front.sequence - peer.received < posted_buffers ? early_ : unposted_).push(buffer);
-      return true;
-    }
-    ++peer.received;
-    unposted_.push(buffer);
+    const std::optional<Frame> frame = gate_.open(buffer.room.first(buffer.size));
+    const Verdict verdict =
+        frame ? gate_.admit(*frame, peers_[index_of(frame->front.from)].inflow) : Verdict::drop;
+    (verdict == Verdict::early ? early_ : unposted_).push(buffer);
+    if (!frame || verdict == Verdict::drop || verdict == Verdict::early) return true;
     while (Buffer* next = early_.pop()) arrived_.push(*next);
-    const auto payload = buffer.room.first(buffer.size).subspan(front_size);
-    if (std::exchange(peer.known, true)) return sink.deliver(front.from, front.header, payload);
-    endpoint_->introduce(front.from, {reinterpret_cast<const char*>(payload.data()), payload.size()});
+    if (verdict == Verdict::packet)
+      return sink.deliver(frame->front.from, frame->front.header, frame->payload);
+    endpoint_->introduce(frame->front.from, frame->greeting());
     return true;
   }
 
   std::shared_ptr<Endpoint> endpoint_;
   Process self_;
   std::uint64_t token_;
+  Gate gate_;
   Bytes packet_size_;
   Bytes injectable_;
   std::vector<Correspondent> peers_;
@@ -184,8 +164,9 @@ class FabricPackets final : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> open_fabric(std::shared_ptr<Endpoint> endpoint, const Job::Place& place) {
-  return std::make_unique<FabricPackets>(std::move(endpoint), place);
+std::unique_ptr<Transport> open_fabric(std::shared_ptr<Endpoint> endpoint, const Job::Place& place,
+                                       Screen screen) {
+  return std::make_unique<FabricPackets>(std::move(endpoint), place, screen);
 }
 
 }  // namespace belay::core
