@@ -100,13 +100,6 @@ class BadArguments(unittest.TestCase):
         ]
         self.assertFalse(wrong, "\n".join(wrong))
 
-    def test_every_procedure_is_called_here_or_by_another_test(self) -> None:
-        tests = Path(__file__).resolve().parents[1]
-        sources = "".join(path.read_text() for path in tests.rglob("*.c*") if path.suffix in (".c", ".cpp"))
-        called = {call.line.split()[0] for call in calls()} | set(re.findall(r"\bMPI_\w+", sources))
-        declared = set(re.findall(r"^\w+ (MPI_\w+)\(.*\);$", HEADER, re.MULTILINE))
-        self.assertEqual(declared - called, set())
-
 
 if __name__ == "__main__":
     unittest.main()

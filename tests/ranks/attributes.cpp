@@ -116,6 +116,10 @@ TEST_CASE_FIXTURE(TwoKeys, "the deprecated calls and the predefined callbacks wo
   OK(MPI_Comm_dup(comm, &twin));
   CHECK(value_on(twin, copied) == 7);
   CHECK(value_on(twin, dropped) == -99);
+  void* value = nullptr;
+  int found = 0;
+  OK(MPI_Attr_get(twin, copied, &value, &found));
+  CHECK((found == 1 && value == &values[7]));
   OK(MPI_Attr_delete(twin, copied));
   CHECK(value_on(twin, copied) == -99);
   for (int* key : {&copied, &dropped}) OK(MPI_Keyval_free(key));

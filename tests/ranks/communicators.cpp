@@ -208,6 +208,13 @@ TEST_CASE("names and hints stay with their communicator") {
   CHECK(hint(twin, key) == "false");
   CHECK(likeness(twin, twin) == MPI_IDENT);
   CHECK(likeness(twin, comm) == MPI_CONGRUENT);
+  OK(MPI_Comm_free(&comm));
+  MPI_Request request = MPI_REQUEST_NULL;
+  info = info_with(key, "true");
+  OK(MPI_Comm_idup_with_info(twin, info, &comm, &request));
+  OK(MPI_Info_free(&info));
+  OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+  CHECK(hint(comm, key) == "true");
   for (MPI_Comm* each : {&comm, &twin}) OK(MPI_Comm_free(each));
 }
 
@@ -258,6 +265,11 @@ TEST_CASE("an intercommunicator knows its other side, and what it cannot do") {
   MPI_Comm side = even_or_odd();
   MPI_Comm inter = MPI_COMM_NULL;
   OK(MPI_Intercomm_create(side, 0, MPI_COMM_WORLD, 1 - rank_in() % 2, 0, &inter));
+  for (MPI_Comm comm : {side, inter}) {
+    int flag = -1;
+    OK(MPI_Comm_test_inter(comm, &flag));
+    CHECK(flag == (comm == inter));
+  }
   int others = 0;
   OK(MPI_Comm_remote_size(inter, &others));
   CHECK(count_peers(inter) == others);
@@ -278,6 +290,33 @@ TEST_CASE("an intercommunicator knows its other side, and what it cannot do") {
   for (MPI_Comm* comm : {&side, &inter, &other, &merged}) OK(MPI_Comm_free(comm));
   OK(MPI_Group_free(&local));
   if (remote != MPI_GROUP_NULL) OK(MPI_Group_free(&remote));
+}
+
+TEST_CASE("groups combine in the order of their first operand, and make communicators") {
+  if (size_of() == 1) return;
+  const int last = size_of() - 1;
+  std::array<MPI_Group, 6> groups{group_of(MPI_COMM_WORLD)};
+  auto& [world, reversed, rest, joined, common, first] = groups;
+  int backwards[][3] = {{last, 0, -1}};
+  const int zero = 0;
+  OK(MPI_Group_range_incl(world, 1, backwards, &reversed));
+  OK(MPI_Group_excl(world, 1, &zero, &rest));
+  OK(MPI_Group_union(rest, world, &joined));
+  OK(MPI_Group_intersection(reversed, rest, &common));
+  OK(MPI_Group_difference(reversed, rest, &first));
+  std::array<int, 6> leaders{};
+  for (int index = 0; index < 6; ++index)
+    OK(MPI_Group_translate_ranks(groups[index], 1, &zero, groups[0], &leaders[index]));
+  CHECK(leaders == std::array{0, last, 1, 1, last, 0});
+  int relation = 0;
+  OK(MPI_Group_compare(joined, world, &relation));
+  CHECK(relation == MPI_SIMILAR);
+
+  MPI_Comm comm = MPI_COMM_NULL;
+  OK(MPI_Comm_create(MPI_COMM_WORLD, common, &comm));
+  CHECK((comm == MPI_COMM_NULL ? last : rank_in(comm)) == last - rank_in());
+  if (comm != MPI_COMM_NULL) OK(MPI_Comm_free(&comm));
+  for (MPI_Group& group : groups) OK(MPI_Group_free(&group));
 }
 
 TEST_CASE("groups refuse bad ranks and stale handles, and every empty one is MPI_GROUP_EMPTY") {

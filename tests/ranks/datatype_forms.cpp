@@ -74,6 +74,17 @@ TEST_CASE("external32 packs a long into four bytes") {
   CHECK((size == 12 && packed == 4 && unpacked == 4 && back == value));
 }
 
+TEST_CASE("a Fortran integer of a given range is decoded as that range") {
+  MPI_Datatype type = MPI_DATATYPE_NULL;
+  int integers = -1, addresses = -1, types = -1, combiner = -1, range = -1, size = -1;
+  OK(MPI_Type_create_f90_integer(12, &type));
+  OK(MPI_Type_size(type, &size));
+  OK(MPI_Type_get_envelope(type, &integers, &addresses, &types, &combiner));
+  OK(MPI_Type_get_contents(type, 1, 0, 0, &range, nullptr, nullptr));
+  CHECK(Ints{size, integers, addresses, types, combiner, range} ==
+        Ints{8, 1, 0, 0, MPI_COMBINER_F90_INTEGER, 12});
+}
+
 TEST_CASE("the deprecated _x queries measure a type past 4 GiB") {
   constexpr MPI_Count many = MPI_Count{1} << 32;
   MPI_Datatype complex = MPI_DATATYPE_NULL, row = MPI_DATATYPE_NULL, padded = MPI_DATATYPE_NULL;

@@ -114,6 +114,10 @@ TEST_CASE("a session's handler gets its errors, even those of its creation") {
   OK(MPI_Session_call_errhandler(session, MPI_ERR_IO));
   CHECK(std::exchange(calls, {}) ==
         Calls{{MPI_SESSION_NULL, MPI_ERR_ARG}, {session, MPI_ERR_ARG}, {session, MPI_ERR_IO}});
+  MPI_Errhandler replaced = handler;
+  OK(MPI_Session_set_errhandler(session, MPI_ERRORS_RETURN));
+  OK(MPI_Session_get_errhandler(session, &replaced));
+  CHECK(replaced == MPI_ERRORS_RETURN);
   OK(MPI_Session_finalize(&session));
   OK(MPI_Errhandler_free(&handler));
 }

@@ -31,6 +31,10 @@ std::string setting(const char* name) {
 
 }  // namespace
 
+TEST_CASE("without a profiler, MPI_Pcontrol accepts any level and arguments") {
+  OK(MPI_Pcontrol(2, "phase", 1.5));
+}
+
 TEST_CASE("nothing works before MPI_T_init_thread") {
   int number = 0;
   FAILS(MPI_T_ERR_NOT_INITIALIZED, MPI_T_cvar_get_num(&number));

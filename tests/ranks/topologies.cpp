@@ -44,6 +44,8 @@ TEST_CASE("a grid wraps round where it is periodic, and its slices and duplicate
   int rank = -1;
   OK(MPI_Cart_rank(grid, Pair{0, -1}.data(), &rank));
   CHECK(rank == size_of() - 1);
+  OK(MPI_Cart_coords(grid, rank, 2, got[0].data()));
+  CHECK(got[0] == Pair{0, rank});
   FAILS(MPI_ERR_ARG, MPI_Cart_rank(grid, Pair{1, 0}.data(), &rank));
   FAILS(MPI_ERR_RANK, MPI_Cart_coords(grid, size_of(), 2, got[0].data()));
   FAILS(MPI_ERR_ARG, MPI_Cart_coords(grid, 0, 1, got[0].data()));
@@ -76,6 +78,9 @@ TEST_CASE("a grid leaves out spare ranks, and refuses impossible sizes") {
   CHECK(grid == MPI_COMM_NULL);
   FAILS(MPI_ERR_DIMS, MPI_Cart_create(MPI_COMM_WORLD, 2, Pair{1, 0}.data(), Pair{}.data(), 0, &grid));
   FAILS(MPI_ERR_TOPOLOGY, MPI_Cartdim_get(MPI_COMM_WORLD, &rank));
+  Pair balanced{};
+  OK(MPI_Dims_create(12, 2, balanced.data()));
+  CHECK(balanced == Pair{4, 3});
   for (Pair sizes : {Pair{5, 0}, Pair{-1, 0}, Pair{2, 3}})
     FAILS(MPI_ERR_DIMS, MPI_Dims_create(12, 2, sizes.data()));
 }
@@ -93,6 +98,9 @@ TEST_CASE("a graph keeps repeated edges, and fills no more than the room that it
   Pair sizes{};
   OK(MPI_Graphdims_get(graph, &sizes[0], &sizes[1]));
   CHECK(sizes == Pair{size_of(), 3 * size_of()});
+  OK(MPI_Graph_neighbors_count(graph, rank_in(), &sizes[0]));
+  OK(MPI_Graph_map(MPI_COMM_WORLD, size_of(), index.data(), edges.data(), &sizes[1]));
+  CHECK(sizes == Pair{3, rank_in()});
   std::array neighbours{-1, -1, -1};
   OK(MPI_Graph_neighbors(graph, rank_in(), 2, neighbours.data()));
   CHECK(neighbours == std::array{around(1), 0, -1});
