@@ -7,7 +7,7 @@ import belay.abi;
 
 export namespace belay::abi {
 
-int to_integer(const void* handle) noexcept {
+[[clang::always_inline]] int to_integer(const void* handle) noexcept {
   const core::Guard guard(core::runtime().lock);
   const int integer = registry().to_integer(handle_of(handle));
   if (integer > 0) fortran::conversion_of(integer).note(integer, const_cast<void*>(handle));

@@ -1,9 +1,10 @@
 // How the shim converts Fortran's arguments to C's. An output is an object that lives for the call, and
 // then writes back whatever C has written, so a call that fails leaves Fortran's variables as it does C's.
+// The rare cases are functions that preserve the caller's registers, so that the usual case need save none.
 #pragma once
-#include <memory>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include "sentinels.hpp"
 #include "support.hpp"
@@ -12,73 +13,94 @@ namespace belay::fortran {
 
 // mpi_f08 passes null for an absent `ierror`.
 inline void report(int* ierror, int code) {
-  if (ierror != nullptr) *ierror = code;
+  if (ierror != nullptr) [[likely]]
+    *ierror = code;
 }
 
 // Handles. One registry holds every kind, so any pair of conversions serves for all.
 
 constexpr std::uintptr_t predefined_handles = 4096;
 
+[[gnu::cold, gnu::noinline, clang::preserve_most]] inline void* look_up(int integer) noexcept {
+  return PMPI_Comm_fromint(integer);
+}
+
 template <class CHandle>
-CHandle handle(int integer) {
-  const auto same = static_cast<std::uintptr_t>(integer);
-  if (same < predefined_handles) return reinterpret_cast<CHandle>(same);
-  void* known = conversion_of(integer).handle_for(integer);
-  if (known == nullptr) [[unlikely]]
-    known = PMPI_Comm_fromint(integer);
+[[gnu::always_inline]] inline CHandle handle(int integer) {
+  const std::uintptr_t same = static_cast<unsigned>(integer);
+  constexpr bool often_predefined = std::is_same_v<CHandle, MPI_Datatype> || std::is_same_v<CHandle, MPI_Op>;
+  if (__builtin_expect(same < predefined_handles, often_predefined)) return reinterpret_cast<CHandle>(same);
+  void* known = nullptr;
+  if (!conversion_of(integer).holds(integer, known)) [[unlikely]]
+    known = look_up(integer);
   return static_cast<CHandle>(known);
 }
 
+inline bool predefined(void* c_handle) {
+  return reinterpret_cast<std::uintptr_t>(c_handle) < predefined_handles;
+}
+
 inline int integer_of(void* c_handle) {
-  const auto same = reinterpret_cast<std::uintptr_t>(c_handle);
-  return same < predefined_handles ? static_cast<int>(same)
-                                   : PMPI_Comm_toint(static_cast<MPI_Comm>(c_handle));
+  return predefined(c_handle) ? static_cast<int>(reinterpret_cast<std::uintptr_t>(c_handle))
+                              : PMPI_Comm_toint(static_cast<MPI_Comm>(c_handle));
 }
 
 template <class CHandle>
 class HandleVariable {
  public:
-  // `given` is null for an output.
-  explicit HandleVariable(int* variable, CHandle given = nullptr)
-      : variable_(variable), given_(given), value_(given) {}
-  ~HandleVariable() {
-    if (value_ != given_) *variable_ = integer_of(value_);
+  // `value` is null for an output. It is apart from the object, so that the rest can stay in registers.
+  HandleVariable(int* variable, CHandle& value) : variable_(variable), given_(value), value_(value) {}
+  [[gnu::always_inline]] ~HandleVariable() {
+    if (value_ != given_) [[likely]]
+      *variable_ = integer_of(value_);
   }
   operator CHandle*() { return &value_; }
 
  private:
   int* variable_;
-  CHandle given_, value_;
+  CHandle given_;
+  CHandle& value_;
 };
 
 // An array for one call, on the stack if it is short.
 template <class T>
 class Scratch {
  public:
-  explicit Scratch(std::int64_t size) : heap_(size > std::ssize(stack_) ? new T[size] : nullptr) {}
-  T* data() { return heap_ ? heap_.get() : stack_; }
+  explicit Scratch(std::int64_t size) {
+    if (size > std::ssize(stack_)) [[unlikely]]
+      data_ = new T[size];
+  }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() {
+    if (data_ != stack_) [[unlikely]]
+      delete[] data_;
+  }
+  T* data() { return data_; }
 
  private:
   T stack_[128];
-  std::unique_ptr<T[]> heap_;
+  T* data_ = stack_;
 };
 
 enum class Use : std::uint8_t { in, out, inout };
 
-template <class CHandle>
+// All that a call does to a handle which it both reads and writes here is to make it null.
+template <class CHandle, Use use>
 class HandleArray {
  public:
-  HandleArray(Use use, int* array, std::int64_t size)
-      : array_(use == Use::in ? nullptr : array), size_(size), values_(2 * size) {
+  [[gnu::always_inline]] HandleArray(int* array, std::int64_t size)
+      : array_(array), size_(size), values_(size) {
     CHandle* values = values_.data();
-    for (std::int64_t at = 0; at < size; ++at) {
-      values[at] = values[size + at] = use == Use::out ? nullptr : handle<CHandle>(array[at]);
-    }
+    for (std::int64_t at = 0; at < size; ++at)
+      values[at] = use == Use::out ? nullptr : handle<CHandle>(array[at]);
   }
-  ~HandleArray() {
+  [[gnu::always_inline]] ~HandleArray() {
     const CHandle* values = values_.data();
-    for (std::int64_t at = 0; array_ != nullptr && at < size_; ++at) {
-      if (values[at] != values[size_ + at]) array_[at] = integer_of(values[at]);
+    for (std::int64_t at = 0; use != Use::in && at < size_; ++at) {
+      if (use == Use::out ? values[at] == nullptr : !predefined(values[at])) continue;
+      if (const int integer = integer_of(values[at]); integer != array_[at]) [[likely]]
+        array_[at] = integer;
     }
   }
   operator CHandle*() { return values_.data(); }
@@ -86,7 +108,7 @@ class HandleArray {
  private:
   int* array_;
   std::int64_t size_;
-  Scratch<CHandle> values_;  // and then the same as they were given
+  Scratch<CHandle> values_;
 };
 
 // Positions in an array, which Fortran counts from 1.
@@ -183,15 +205,19 @@ class Detached {
 // A buffer, count and datatype. Those of a section become one element of a datatype made for the call.
 class Described {
  public:
-  Described(const char* name, const Descriptor& array, MPI_Count given_count, int given_type)
+  [[gnu::always_inline]] Described(const char* name, const Descriptor& array, MPI_Count given_count,
+                                   int given_type)
       : address(address_of(array.base)), count(given_count), type(handle<MPI_Datatype>(given_type)) {
-    if (!array.contiguous()) made_ = section_type(name, array, count, type);
+    if (array.plainly_contiguous()) [[likely]]
+      return;
+    if (!array.has_no_gaps()) made_ = section_type(name, array, count, type);
     if (made_ == nullptr) return;
     count = 1;
     type = made_;
   }
-  ~Described() {
-    if (made_ != nullptr) PMPI_Type_free(&made_);
+  [[gnu::always_inline]] ~Described() {
+    if (MPI_Datatype made = made_) [[unlikely]]
+      PMPI_Type_free(&made);
   }
 
   void* address;
@@ -206,10 +232,13 @@ class Described {
 class Staging {
  public:
   ~Staging() {
-    if (copies_ != nullptr) write_back(copies_, nullptr);
+    if (copies_ != nullptr) [[unlikely]]
+      write_back(copies_, nullptr);
   }
-  void* operator()(const Descriptor& array) {
-    return array.contiguous() ? address_of(array.base) : stage(copies_, array);
+  [[gnu::always_inline]] void* operator()(const Descriptor& array) {
+    if (array.contiguous()) [[likely]]
+      return address_of(array.base);
+    return stage(copies_, array);
   }
   void follow(MPI_Request* request) {
     if (copies_ != nullptr && *request != nullptr) write_back(std::exchange(copies_, nullptr), request);

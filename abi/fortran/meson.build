@@ -14,5 +14,5 @@ fortran_modules = custom_target('fortran_modules', input: fortran_sources[1],
 
 fortran_exports = meson.current_source_dir() / 'exports.map'
 fortran_library = {'sources': [fortran_sources[0], fortran_modules[0]], 'include_directories': include_directories('.'),
-                   'cpp_args': '-Wno-unused-parameter',
+                   'cpp_args': ['-Wno-unused-parameter', '-fno-plt', '-fno-unroll-loops'],
                    'link_args': '-Wl,--version-script=' + fortran_exports, 'link_depends': fortran_exports}

@@ -73,14 +73,18 @@ class Sentinels {
     }
   }
 
-  void* translate(void* address) const { return places_[place_of(address)] == 0 ? address : search(address); }
+  void* translate(void* address) const {
+    if (places_[place_of(address)] == 0) [[likely]]
+      return address;
+    return search(address);
+  }
 
  private:
   std::size_t place_of(const void* address) const {
     return reinterpret_cast<std::uintptr_t>(address) / sizeof(int) % places_.size();
   }
 
-  [[gnu::noinline]] void* search(void* address) const {
+  [[gnu::noinline, clang::preserve_most]] void* search(void* address) const noexcept {
     for (std::size_t place = place_of(address); places_[place] != 0; place = (place + 1) % places_.size()) {
       const Sentinel& each = sentinels[places_[place] - 1];
       if (each.address == address) return each.meaning;

@@ -19,11 +19,11 @@ class Conversion {
     handle_.store(handle, std::memory_order_release);
     integer_.store(integer, std::memory_order_release);
   }
-  // Null unless it holds `integer`, which is not 0.
-  [[nodiscard]] void* handle_for(int integer) const {
-    if (integer_.load(std::memory_order_acquire) != integer) return nullptr;
-    void* handle = handle_.load(std::memory_order_acquire);
-    return integer_.load(std::memory_order_relaxed) == integer ? handle : nullptr;
+  // Gives the handle too. `integer` is not 0.
+  [[nodiscard]] bool holds(int integer, void*& handle) const {
+    if (integer_.load(std::memory_order_acquire) != integer) return false;
+    handle = handle_.load(std::memory_order_acquire);
+    return integer_.load(std::memory_order_relaxed) == integer;
   }
 
  private:
@@ -56,11 +56,12 @@ struct Descriptor {
   [[nodiscard]] std::ptrdiff_t stride(int axis) const {
     return dimensions[axis].stride * std::max(span, element_size);
   }
-  [[nodiscard]] bool contiguous() const {
-    return rank == 0 || (rank == 1 && dimensions[0].stride == 1 && span == element_size) || has_no_gaps();
+  [[nodiscard]] bool plainly_contiguous() const {
+    return (rank == 1 && dimensions[0].stride == 1 && span == element_size) || rank == 0;
   }
+  [[nodiscard]] bool contiguous() const { return plainly_contiguous() || has_no_gaps(); }
   // The last extent of an assumed-size array is negative, and such an array has no gaps.
-  [[nodiscard, gnu::noinline]] bool has_no_gaps() const {
+  [[nodiscard, gnu::cold, gnu::noinline, clang::preserve_most]] bool has_no_gaps() const noexcept {
     bool gapless = true;
     std::ptrdiff_t size = element_size;
     for (int axis = 0; axis < rank; size *= extent(axis++)) {

@@ -10,21 +10,20 @@ module belay.registry.registry;
 
 namespace belay::core {
 
-std::int32_t Registry::to_integer(Handle handle) {
+[[clang::always_inline]] std::int32_t Registry::to_integer(Handle handle) {
   if (predefined(handle)) return static_cast<std::int32_t>(handle);
-  if (!live(handle)) {
+  Slot& slot = slots_[static_cast<std::uint64_t>(handle) & slot_mask_];
+  if (slot.handle != handle || slot.kind == Kind::none) [[unlikely]] {
     Revival* revival = revival_of(handle);
     if (revival == nullptr) return -1;
     if (revival->integer_ == 0) revival->integer_ = fresh_integer();
     return revival->integer_;
   }
-  Slot& slot = slots_[slot_of(handle)];
-  if (slot.integer == 0) {
-    slot.integer = fresh_integer();
-    integer_cells_[cell_of(slot.integer)] = slot_of(handle);
-    ++integers_live_;
-  }
-  return slot.integer;
+  if (slot.integer != 0) return slot.integer;
+  const std::int32_t integer = fresh_integer();
+  integer_cells_[cell_of(integer)] = slot_of(handle);
+  ++integers_live_;
+  return slot.integer = integer;
 }
 
 Handle Registry::from_integer(std::int32_t integer) const {
@@ -41,16 +40,18 @@ std::size_t Registry::cell_of(std::int32_t integer) const {
   return static_cast<std::size_t>(integer) & (integer_cells_.size() - 1);
 }
 
-std::int32_t Registry::fresh_integer() {
-  if (integers_live_ * 2 >= integer_cells_.size()) grow_integers();
+[[clang::always_inline]] std::int32_t Registry::fresh_integer() {
+  if (integers_live_ * 2 >= integer_cells_.size()) [[unlikely]]
+    grow_integers();
+  std::int32_t integer = last_integer_;
   do {
-    last_integer_ = last_integer_ == std::numeric_limits<std::int32_t>::max() ? reserved : last_integer_ + 1;
-  } while (integer_cells_[cell_of(last_integer_)] != 0);
-  return last_integer_;
+    integer = integer == std::numeric_limits<std::int32_t>::max() ? reserved : integer + 1;
+  } while (integer_cells_[cell_of(integer)] != 0);
+  return last_integer_ = integer;
 }
 
 // Integers that differ in their low bits still do with one bit more, so none collide.
-void Registry::grow_integers() {
+[[gnu::noinline]] void Registry::grow_integers() {
   const std::size_t size = std::max<std::size_t>(256, integer_cells_.size() * 2);
   for (const std::uint32_t slot : std::exchange(integer_cells_, std::vector<std::uint32_t>(size))) {
     if (slot != 0) integer_cells_[cell_of(slots_[slot].integer)] = slot;

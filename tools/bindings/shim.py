@@ -44,10 +44,10 @@ def variable(procedure: Procedure, argument: Argument, each: Parameter, f08: boo
     name, sort, base = each.name, each.kind.sort, c_type(each, procedure.large)
     if sort == "handle" and each.length is not None:
         length = value_of(each.length) if each.length else types_read(procedure, name, f08)
-        return f"HandleArray<{base}> {name}_(Use::{each.direction.name.lower()}, {name}, {length});"
+        return f"HandleArray<{base}, Use::{each.direction.name.lower()}> {name}_({name}, {length});"
     if sort == "handle" and each.direction is not Direction.IN:
-        given = f", handle<{base}>(*{name})" if each.direction is Direction.INOUT else ""
-        return f"HandleVariable<{base}> {name}_({name}{given});"
+        given = f"handle<{base}>(*{name})" if each.direction is Direction.INOUT else "nullptr"
+        return f"{base} {name}_value = {given}; HandleVariable {name}_({name}, {name}_value);"
     if sort == "index":
         return f"Indices {name}_({name}, {value_of(each.length) if each.length else 1});"
     if sort == "string":
@@ -121,7 +121,7 @@ def body(procedure: Procedure, callee: str, f08: bool) -> list[str]:
     lines = [*objects, f"report(ierror, {call});"]
     if "Staging staging;" in objects and "request_" in values:
         lines.append("staging.follow(request_);")
-    may_throw = any(not each.startswith("HandleVariable") for each in objects) or "contiguous(" in call
+    may_throw = any("HandleVariable" not in each for each in objects) or "contiguous(" in call
     return (
         ["try {", *lines, f"}} catch (...) {{ report(ierror, {blame(procedure)}); }}"] if may_throw else lines
     )
