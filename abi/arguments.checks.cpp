@@ -31,6 +31,10 @@ std::vector<std::int64_t> Integers::to_vector() const {
   return {narrow_, narrow_ + size_};
 }
 
+const Datatype& unusual_type(Handle handle, Count count) {
+  return count == 0 && handle == null_handle(Kind::datatype) ? byte_type() : registry().get<Datatype>(handle);
+}
+
 void check_unusual_data(const char* name, const Data& data) {
   if (data.count < 0)
     fail(ErrorClass::count, "The count of {} is {}. It must be 0 or more.", name, data.count);

@@ -192,7 +192,9 @@ struct StatusSlots {
 // No data lies below this address, and all sentinels do.
 inline constexpr std::uintptr_t first_page = 4096;
 
-void check_unusual_data(const char* name, const core::Data& data);
+[[gnu::cold]] void check_unusual_data(const char* name, const core::Data& data);
+// An empty message needs no datatype.
+[[gnu::cold]] const core::Datatype& unusual_type(core::Handle handle, core::Count count);
 
 // Raises an error for a negative or huge count, an uncommitted type, a null buffer or MPI_IN_PLACE.
 [[gnu::always_inline]] inline core::Data checked_data(const char* name, const void* buffer, core::Count count,
@@ -202,7 +204,7 @@ void check_unusual_data(const char* name, const core::Data& data);
   const auto largest = static_cast<std::uint64_t>(count | type.size() | type.extent());
   if (largest >> 31 != 0 || reinterpret_cast<std::uintptr_t>(buffer) < first_page || !type.committed())
       [[unlikely]]
-    check_unusual_data(name, data);
+    check_unusual_data(name, core::Data(data));  // a copy, so that `data` can stay in registers
   return data;
 }
 
@@ -214,11 +216,9 @@ struct UncheckedData {
   Unchecked<core::Datatype> type;
 
   [[nodiscard]] bool in_place() const { return buffer == MPI_IN_PLACE; }
-  // An empty message needs no datatype.
   [[nodiscard, gnu::always_inline]] core::Data checked() const {
-    return checked_data(
-        name, buffer, count,
-        count == 0 && type.is_null() ? core::byte_type() : registry().get<core::Datatype>(type.handle));
+    const core::Datatype* found = type.find();
+    return checked_data(name, buffer, count, found != nullptr ? *found : unusual_type(type.handle, count));
   }
 };
 

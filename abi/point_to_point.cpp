@@ -12,15 +12,10 @@ import belay.message.persistent;
 namespace belay::abi {
 using namespace core;
 
-void finish(const Request& request, StatusSlot status = {}) {
+[[clang::always_inline]] void finish(const Request& request, StatusSlot status = {}) {
   engine().wait(request);
   status.set(request.status());
   request.raise_error();
-}
-
-// Each gets a handle of its own, even if it is already done, so that a stale copy is caught.
-[[clang::always_inline]] Handle handle_for(Ref<Request> request) {
-  return registry().add(request ? std::move(request) : engine().finished());
 }
 
 [[clang::always_inline]] Ref<Request> send_standard(const Communicator& comm, const Data& data, Address to) {
@@ -29,13 +24,21 @@ void finish(const Request& request, StatusSlot status = {}) {
   return request;
 }
 
-Ref<Request> send_synchronous(const Communicator& comm, const Data& data, Address to) {
-  return engine().send(comm, data, to, SendMode::synchronous);
+// These four start an operation that the user gets a handle to, and so may cancel.
+[[clang::always_inline]] Ref<Request> start_standard(const Communicator& comm, const Data& data, Address to) {
+  Ref<Request> request = engine().send(comm, data, to);
+  if (!request) request = engine().last_sent(comm, to);
+  engine().poll_now_and_then();
+  return request;
 }
 
-Ref<Request> send_buffered(const Communicator& comm, const Data& data, Address to) {
+Ref<Request> start_synchronous(const Communicator& comm, const Data& data, Address to) {
+  return to.rank == proc_null ? engine().finished() : engine().send(comm, data, to, SendMode::synchronous);
+}
+
+Ref<Request> start_buffered(const Communicator& comm, const Data& data, Address to) {
   if (to.rank != proc_null) buffer_for(comm).send(comm, data, to);
-  return nullptr;
+  return engine().last_sent(comm, to);
 }
 
 [[clang::always_inline]] Ref<Request> post_receive(const Communicator& comm, const Data& data, Address from) {
@@ -90,42 +93,43 @@ export namespace belay::abi {
 }
 void rsend(const Data& data, Rank dest, Tag tag, const Communicator& comm) { send(data, dest, tag, comm); }
 void bsend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
-  send_buffered(comm, data, {dest, tag});
+  start_buffered(comm, data, {dest, tag});
 }
 void ssend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
-  if (const Ref<Request> request = send_synchronous(comm, data, {dest, tag})) finish(*request);
+  finish(*start_synchronous(comm, data, {dest, tag}));
 }
-void recv(const Data& data, Rank source, Tag tag, const Communicator& comm, StatusSlot status) {
+[[clang::always_inline]] void recv(const Data& data, Rank source, Tag tag, const Communicator& comm,
+                                   StatusSlot status) {
   finish(*post_receive(comm, data, {source, tag}), status);
 }
 
 [[clang::always_inline]] Handle isend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
-  return handle_for(send_standard(comm, data, {dest, tag}));
+  return registry().add(start_standard(comm, data, {dest, tag}));
 }
 Handle irsend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
   return isend(data, dest, tag, comm);
 }
 Handle ibsend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
-  return handle_for(send_buffered(comm, data, {dest, tag}));
+  return registry().add(start_buffered(comm, data, {dest, tag}));
 }
 Handle issend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
-  return handle_for(send_synchronous(comm, data, {dest, tag}));
+  return registry().add(start_synchronous(comm, data, {dest, tag}));
 }
 [[clang::always_inline]] Handle irecv(const Data& data, Rank source, Tag tag, const Communicator& comm) {
-  return handle_for(post_receive(comm, data, {source, tag}));
+  return registry().add(post_receive(comm, data, {source, tag}));
 }
 
 Ref<Request> send_init(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
-  return repeatable<send_standard>(comm, data, {dest, tag});
+  return repeatable<start_standard>(comm, data, {dest, tag});
 }
 Ref<Request> rsend_init(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
   return send_init(data, dest, tag, comm);
 }
 Ref<Request> bsend_init(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
-  return repeatable<send_buffered>(comm, data, {dest, tag});
+  return repeatable<start_buffered>(comm, data, {dest, tag});
 }
 Ref<Request> ssend_init(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
-  return repeatable<send_synchronous>(comm, data, {dest, tag});
+  return repeatable<start_synchronous>(comm, data, {dest, tag});
 }
 Ref<Request> recv_init(const Data& data, Rank source, Tag tag, const Communicator& comm) {
   return repeatable<post_receive>(comm, data, {source, tag});

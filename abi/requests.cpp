@@ -51,9 +51,10 @@ void report_empty(StatusSlot status) {
 // anyway, since other MPIs always set it.
 class Reports {
  public:
-  Reports(Way way, StatusSlots statuses) : way_(way), statuses_(statuses) {}
+  Reports(Way way, StatusSlots statuses, std::size_t count = 0)
+      : way_(way), statuses_(statuses), count_(count) {}
 
-  [[clang::always_inline]] void add(Held<Request> handle, std::size_t index) {
+  [[gnu::noinline]] void add(Held<Request> handle, std::size_t index) {
     Request* request = active(handle);
     if (request == nullptr) {
       report_empty(statuses_[count_]);
@@ -86,7 +87,7 @@ class Reports {
 
   Way way_;
   StatusSlots statuses_;
-  std::size_t count_ = 0;
+  std::size_t count_;
   Ref<Request> first_failed_;
   std::size_t first_index_ = 0;
 };
@@ -127,24 +128,41 @@ Request* first_active(Requests requests) {
   return first;
 }
 
-bool complete_all(Way way, Requests requests, StatusSlots statuses) {
-  // This also finds a bad handle before anything changes.
-  const auto all_done = [requests] {
-    bool done = true;
-    for (std::size_t index = 0; index < requests.size(); ++index) {
-      const Request* request = active(requests[index]);
-      done &= request == nullptr || request->done();
+// This also finds a bad handle before anything changes.
+bool all_done(Requests requests) {
+  bool done = true;
+  for (std::size_t index = 0; index < requests.size(); ++index) {
+    if (!requests[index].is_null()) done &= requests[index].get().done();
+  }
+  return done;
+}
+
+// Ends requests from the first on, for as long as they are of the usual kind, and gives their number.
+std::size_t complete_simply(Requests requests, StatusSlots statuses) {
+  for (std::size_t index = 0; index < requests.size(); ++index) {
+    const Held<Request> handle = requests[index];
+    if (handle.is_null()) {
+      report_empty(statuses[index]);
+      continue;
     }
-    return done;
-  };
-  if (all_done()) {
+    if (const Request& awaited = handle.get(); !awaited.done()) engine().wait(*Ref(awaited));
+    const Request& request = handle.get();
+    if (!request.simply_done()) return index;
+    statuses[index].set(request.status());
+    handle.release();
+  }
+  return requests.size();
+}
+
+bool complete_all(Way way, Requests requests, StatusSlots statuses) {
+  if (all_done(requests)) {
     engine().poll_now_and_then();
   } else if (way != Way::wait) {
     engine().poll_politely();
-    if (!all_done()) return false;
+    if (!all_done(requests)) return false;
   }
-  Reports reports(way, statuses);
-  for (std::size_t index = 0; index < requests.size(); ++index) reports.add(requests[index], index);
+  Reports reports(way, statuses, way == Way::look ? 0 : complete_simply(requests, statuses));
+  while (reports.count() < requests.size()) reports.add(requests[reports.count()], reports.count());
   reports.conclude();
   return true;
 }

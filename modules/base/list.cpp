@@ -20,7 +20,10 @@ class Link {
   [[nodiscard]] bool linked() const { return next_ != nullptr; }
 
   void unlink() {
-    if (!linked()) return;
+    if (linked()) leave();
+  }
+  // For one that is linked.
+  void leave() {
     next_->previous_ = previous_;
     previous_->next_ = next_;
     next_ = nullptr;
@@ -30,7 +33,7 @@ class Link {
   template <class, class>
   friend class List;
   Link* next_ = nullptr;
-  Link* previous_ = nullptr;
+  Link* previous_;  // only while it is linked
 };
 
 template <class T, class Role = void>
@@ -74,7 +77,10 @@ class List {
   }
 
  private:
-  T* item_at(Link<Role>* link) const { return link == &end_ ? nullptr : &static_cast<T&>(*link); }
+  T* item_at(Link<Role>* link) const {
+    if (link == nullptr) __builtin_unreachable();
+    return link == &end_ ? nullptr : &static_cast<T&>(*link);
+  }
 
   Link<Role> end_;
 };

@@ -25,6 +25,17 @@ constexpr Bytes staging_size = 8 * kib;
   }
 }
 
+// These take the fields one by one, so that their callers can keep a Data in registers.
+[[gnu::noinline]] void pack_scattered(std::byte* base, Count count, const Datatype& type, Bytes offset,
+                                      std::span<std::byte> out) {
+  pack_layout(map_of(type).layout(), {base, count, &type}, offset, out);
+}
+
+[[gnu::noinline]] void unpack_scattered(std::byte* base, Count count, const Datatype& type, Bytes offset,
+                                        std::span<const std::byte> in) {
+  unpack_layout(map_of(type).layout(), {base, count, &type}, offset, in);
+}
+
 }  // namespace
 
 std::byte* displaced(const void* base, Bytes distance) {
@@ -35,13 +46,13 @@ std::byte* Data::first_byte() const { return displaced(base, type->true_lower_bo
 
 [[clang::always_inline]] void Data::pack(Bytes offset, std::span<std::byte> out) const {
   if (out.empty()) return;
-  if (!contiguous()) return pack_layout(map_of(*type).layout(), *this, offset, out);
+  if (!contiguous()) return pack_scattered(base, count, *type, offset, out);
   move_bytes(out.data(), first_byte() + offset, out.size());
 }
 
 [[clang::always_inline]] void Data::unpack(Bytes offset, std::span<const std::byte> in) const {
   if (in.empty()) return;
-  if (!contiguous()) return unpack_layout(map_of(*type).layout(), *this, offset, in);
+  if (!contiguous()) return unpack_scattered(base, count, *type, offset, in);
   move_bytes(first_byte() + offset, in.data(), in.size());
 }
 

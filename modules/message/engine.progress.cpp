@@ -57,12 +57,13 @@ struct Engine::State final : Sink, Progress {
     while (Continuation* work = ready.pop()) abandoned.push(*work);
   }
 
-  bool deliver(Process from, const Header& header, std::span<const std::byte> payload) override {
-    ++packets_received;
-    if (static_cast<Packet>(header.kind) == Packet::eager) [[likely]] {
-      return receiver.on_eager(peers[from], header, payload);
-    }
-    return deliver_other(peers[from], header, payload);
+  [[clang::always_inline]] bool deliver(Process from, const Header& header,
+                                        std::span<const std::byte> payload) override {
+    Peer& peer = peers[from];
+    ++peer.packets_received;
+    if (static_cast<Packet>(header.kind) == Packet::eager) [[likely]]
+      return receiver.on_eager(peer, header, payload);
+    return deliver_other(peer, header, payload);
   }
 
   [[gnu::noinline]] bool deliver_other(Peer& peer, const Header& header, std::span<const std::byte> payload) {
@@ -79,15 +80,15 @@ struct Engine::State final : Sink, Progress {
       case Packet::fetched: sender.on_returned(peer, header.subject); break;
       case Packet::data: receiver.on_data(peer, header.subject, payload); break;
       case Packet::credit: peer.credit += static_cast<Bytes>(header.subject); break;
-      case Packet::recall: receiver.on_recall(peer, header.subject); break;
-      case Packet::recalled: sender.on_recalled(peer, header.subject); break;
+      case Packet::recall: receiver.on_recall(peer, header.subject, terms); break;
+      case Packet::recalled: sender.on_recalled(peer, header.subject, terms); break;
       default: break;
     }
     return true;
   }
 
   [[clang::always_inline]] bool poll() override {
-    bool busy = parts.near->poll(*this);
+    bool busy = inlets != nullptr ? inlets->poll(*this) : parts.near->poll(*this);
     if (parts.far) busy |= parts.far->poll(*this);
     if (peers.backlogged()) busy |= peers.flush();
     while (Continuation* next = ready.pop()) {
@@ -100,7 +101,7 @@ struct Engine::State final : Sink, Progress {
 
   [[nodiscard]] Stall stall() const override {
     return {.packets_sent = peers.packets_sent(),
-            .packets_received = packets_received,
+            .packets_received = peers.packets_received(),
             .needs_room = peers.backlogged()};
   }
 
@@ -112,6 +113,7 @@ struct Engine::State final : Sink, Progress {
   static inline Continuation::Queue& abandoned = *new Continuation::Queue;
   const Engine& engine;
   Parts parts;
+  Inlets* inlets = inlets_of(*parts.near);
   Job::Place place;
   Bytes credit;
   Continuation::Queue ready;
@@ -121,7 +123,6 @@ struct Engine::State final : Sink, Progress {
   Idler idler;
   Ref<Request> finished = finished_with({});
   std::uint64_t contexts_made = 0;
-  std::uint64_t packets_received = 0;
   unsigned calls_without_poll = 0;
   bool one_host = true;
   Ref<Object> send_buffer;
@@ -145,7 +146,7 @@ Counters Engine::counters() const {
   return {.bytes_sent_near = state_->peers.bytes_sent(true),
           .bytes_sent_far = state_->peers.bytes_sent(false),
           .packets_sent = state_->peers.packets_sent(),
-          .packets_received = state_->packets_received,
+          .packets_received = state_->peers.packets_received(),
           .posted_receives = state_->receiver.posted(),
           .unexpected_messages = state_->receiver.unexpected()};
 }
@@ -155,14 +156,20 @@ ContextId Engine::new_context_id() {
   return ContextId{first + state_->contexts_made++ * place().size + index_of(place().self)};
 }
 
-Ref<Request> Engine::send(const Context& context, const Data& data, Address to, SendMode mode) {
+[[clang::always_inline]] Ref<Request> Engine::send(const Context& context, const Data& data, Address to,
+                                                   SendMode mode) {
   if (to.rank == proc_null) return nullptr;
   return state_->sender.send(context, data, to, mode == SendMode::synchronous);
 }
 
+[[clang::always_inline]] Ref<Request> Engine::last_sent(const Context& context, Address to) {
+  return to.rank == proc_null ? finished() : state_->sender.last_sent(context, to);
+}
+
 [[clang::always_inline]] Ref<Request> Engine::receive(const Context& context, const Data& data, Address from,
                                                       const Fold& fold) {
-  if (from.rank == proc_null) return finished_with({.source = proc_null});
+  if (from.rank == proc_null) [[unlikely]]
+    return finished_with({.source = proc_null});
   Receiver& receiver = state_->receiver;
   Ref<Receive> receive = receiver.prepare(context, from, data, fold);
   receiver.post(*receive);
@@ -201,7 +208,7 @@ Ref<Message> Engine::claim(const Context& context, Address from) {
   return message;
 }
 
-bool Engine::poll() { return state_->poll(); }
+[[gnu::noinline]] bool Engine::poll() { return state_->poll(); }
 
 void Engine::poll_politely() {
   if (!poll()) state_->idler.give_way();
@@ -220,8 +227,16 @@ void Engine::poll_or_idle(Idleness& idleness, const Request* subject) {
   }
 }
 
-void Engine::wait(const Request& request) {
-  wait_until([&] { return request.done(); }, &request);
+// The loop of wait_until, with the poll inlined: returning from it is on the path of every reply.
+[[gnu::noinline]] void Engine::wait(const Request& request) {
+  State& state = *state_;
+  for (Idleness idleness; !request.done();) {
+    if (state.poll()) {
+      idleness = {};
+    } else {
+      state.idler.idle(idleness, &request);
+    }
+  }
 }
 
 void Engine::take_back(Request& request) {

@@ -69,6 +69,7 @@ class Index {
     }
     for (T* item = unindexed; item != nullptr; item = items.after(*item)) {
       bucket(widened(item->envelope, W)).push(*item);
+      if constexpr (requires { item->turn; }) item->turn = turns_++;
     }
     return bucket(key).find([key](const T& item) { return widened(item.envelope, W) == key; });
   }
@@ -86,11 +87,12 @@ class Index {
 
   std::unique_ptr<Bucket[]> buckets_;
   std::size_t bucket_count_ = 0;
+  std::uint64_t turns_ = 0;
 };
 
 export struct Posted : Link<InOrder>, Link<Hashed<Wild::none>> {
   Envelope envelope;
-  std::uint64_t turn = 0;
+  std::uint64_t turn;  // given by the index, in order of posting
 
   [[nodiscard]] bool queued() const { return Link<InOrder>::linked(); }
 };
@@ -102,13 +104,12 @@ export class PostedQueue {
   [[nodiscard]] Posted* oldest() const { return items_.first(); }
 
   void push(Posted& receive) {
-    receive.turn = turns_++;
     items_.push(receive);
     ++size_;
   }
 
   void remove(Posted& receive) {
-    receive.Link<InOrder>::unlink();
+    receive.Link<InOrder>::leave();
     receive.Link<Hashed<Wild::none>>::unlink();
     --size_;
   }
@@ -116,7 +117,7 @@ export class PostedQueue {
   // The oldest receive that matches `message`.
   Posted* find(Envelope message) {
     Posted* head = items_.first();
-    return head == nullptr || matches(head->envelope, message) ? head : search(message);
+    return head == nullptr || matches(head->envelope, message) ? head : search(Envelope(message));
   }
 
  private:
@@ -133,7 +134,6 @@ export class PostedQueue {
 
   std::size_t size_ = 0;
   List<Posted, InOrder> items_;
-  std::uint64_t turns_ = 0;
   Index<Posted, Wild::none> index_;  // by pattern, wildcards and all
 };
 
@@ -155,7 +155,7 @@ export class UnexpectedQueue {
   }
 
   void remove(Unexpected& message) {
-    message.Link<InOrder>::unlink();
+    message.Link<InOrder>::leave();
     message.Link<Hashed<Wild::none>>::unlink();
     message.Link<Hashed<Wild::source>>::unlink();
     message.Link<Hashed<Wild::tag>>::unlink();

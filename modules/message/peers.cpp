@@ -35,9 +35,13 @@ class Peer : public Link<Peer> {
         credit(credit) {}
 
   [[clang::always_inline]] bool send(const Header& header, Payload payload = {}) {
-    if (outlet != nullptr ? !outlet->send(header, payload)
-                          : !transport.send(process, Header(header), payload))
-      return false;
+    if (outlet != nullptr) [[likely]] {
+      if (!outlet->send(header, payload)) return false;
+    } else {
+      // Copies, so that the other branch can keep the originals in registers.
+      const Data data = payload.size > 0 ? *payload.data : Data();
+      if (!transport.send(process, Header(header), {&data, payload.offset, payload.size})) return false;
+    }
     ++packets_sent;
     return true;
   }
@@ -52,6 +56,10 @@ class Peer : public Link<Peer> {
   Bytes owed = 0;         // credit of its that is free again, and not yet returned
   Ref<Message> arriving;  // its eager message that is still in pieces
   std::uint64_t packets_sent = 0;
+  std::uint64_t packets_received = 0;
+  // Envelopes keep their order, so these counts give a message the same number on both sides.
+  std::uint64_t messages_sent = 0;
+  std::uint64_t messages_received = 0;
   std::uint64_t bytes_sent = 0;  // of messages' data
 
   // Bulk data has a queue of its own, so that it delays no envelope and no answer.
@@ -103,6 +111,7 @@ class Peers {
   // True if any packet went.
   bool flush();
   [[nodiscard]] std::uint64_t packets_sent() const;
+  [[nodiscard]] std::uint64_t packets_received() const;
   // To the peers that are near, or to the others.
   [[nodiscard]] std::uint64_t bytes_sent(bool near) const;
 

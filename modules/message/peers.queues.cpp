@@ -79,6 +79,12 @@ std::uint64_t Peers::bytes_sent(bool near) const {
   return total;
 }
 
+std::uint64_t Peers::packets_received() const {
+  std::uint64_t total = 0;
+  for (const auto& peer : peers_) total += peer ? peer->packets_received : 0;
+  return total;
+}
+
 std::uint64_t Peers::packets_sent() const {
   std::uint64_t total = 0;
   for (const auto& peer : peers_) total += peer ? peer->packets_sent : 0;

@@ -23,17 +23,20 @@ class Persistent : public Request, Continuation {
     round_ = launch();
     restart();
     active_ = true;
-    retain();
-    if (round_) round_->then(*this);
-    if (!waiting()) resume();
+    follow_round();
   }
 
   bool retire() override {
     active_ = false;
+    round_ = nullptr;
     return false;
   }
   void cancel() override {
-    if (round_) round_->cancel();
+    if (!round_) return;
+    round_->cancel();
+    if (!done() || round_->done()) return;
+    restart();  // a send that had gone is being recalled
+    follow_round();
   }
   bool let_go() override { return !round_ || round_->let_go(); }
   [[nodiscard]] std::string describe() const override { return round_ ? round_->describe() : "a request"; }
@@ -43,10 +46,16 @@ class Persistent : public Request, Continuation {
   virtual Ref<Request> launch() = 0;
 
  private:
+  void follow_round() {
+    retain();
+    if (round_) round_->then(*this);
+    if (!waiting()) resume();
+  }
+
   void resume() noexcept override {
-    if (const Ref<Request> round = std::move(round_)) {
-      status_ = round->status();
-      if (round->error() != nullptr) set_error(*round->error());
+    if (round_) {
+      status_ = round_->status();
+      if (round_->error() != nullptr) set_error(*round_->error());
     }
     complete();
     release();

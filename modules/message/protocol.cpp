@@ -26,8 +26,9 @@ enum class Packet : std::uint8_t {
   fetched,      // it has, so the sender's transfer `subject` is over
   data,         // the next bytes of the receiver's transfer `subject`
   credit,       // `subject` bytes of it
-  recall,       // asks to withdraw the offer `subject`
-  recalled,     // it is withdrawn
+  recall,       // asks to withdraw the `subject`th message from this sender
+  recalled,  // for the recall in Terms: `size` is 1 if it is withdrawn, and `subject` is its offer, if still
+             // open
 };
 
 struct Terms {

@@ -10,6 +10,12 @@ import belay.base.fail;
 
 namespace belay::core {
 
+void Receive::take_with_care(const Status& message, Signature signature, const std::byte* bytes,
+                             bool check_types) {
+  match(message, signature, check_types);
+  store(0, {bytes, static_cast<std::size_t>(message.bytes)});
+}
+
 void Receive::match_with_care(Signature signature, bool check_types) {
   const Bytes size = status_.bytes;
   const auto sent = [&] {

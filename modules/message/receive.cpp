@@ -13,6 +13,7 @@ export import belay.message.landing;
 export import belay.message.matching;
 export import belay.message.request;
 export import belay.transport.transport;
+import belay.base.copy;
 
 export namespace belay::core {
 
@@ -24,7 +25,6 @@ class Receive final : public Request, public Posted {
         queue_(queue),
         data_{data.base, data.count, data.type},
         type_(*data.type),
-
         call_(from.call) {
     envelope = {channel_of(context, from.lane), from.rank, from.tag};
   }
@@ -48,6 +48,19 @@ class Receive final : public Request, public Posted {
                                : size <= data_.bytes() && (!check_types || data_.accepts(signature, size));
     if (!fits || message.call != call_) [[unlikely]]
       match_with_care(signature, check_types);
+  }
+
+  // Matches a message that is all there, stores it, and completes.
+  [[clang::always_inline]] void take_whole(const Status& message, Signature signature, const std::byte* bytes,
+                                           bool check_types) {
+    if (!extras_ && message.bytes <= data_.bytes() && message.call == call_ &&
+        signature == data_.signature() && data_.type->dense()) [[likely]] {
+      status_ = {.source = message.source, .tag = message.tag, .bytes = message.bytes, .call = message.call};
+      if (message.bytes != 0) move_bytes(data_.first_byte(), bytes, message.bytes);
+    } else {
+      take_with_care(Status(message), signature, bytes, check_types);
+    }
+    complete();
   }
 
   // How much of its message it has room for.
@@ -78,6 +91,8 @@ class Receive final : public Request, public Posted {
 
  private:
   [[nodiscard]] bool folding() const { return extras_ && extras_->fold.kernel != nullptr; }
+  [[gnu::noinline]] void take_with_care(const Status& message, Signature signature, const std::byte* bytes,
+                                        bool check_types);
   [[gnu::noinline]] void match_with_care(Signature signature, bool check_types);
   [[gnu::noinline]] void store_folded(Bytes offset, std::span<const std::byte> bytes) const;
 

@@ -15,7 +15,11 @@ import belay.base.fail;
 namespace belay::core {
 
 Arrival::Arrival(Peer& peer, const Header& header, Bytes size, Stage stage)
-    : peer(peer), signature(Signature{header.signature}), stage(stage), expected(size) {
+    : peer(peer),
+      signature(Signature{header.signature}),
+      stage(stage),
+      number(peer.messages_received),
+      expected(size) {
   envelope = {header.subject, header.source, header.tag};
   status = status_of(header, size);
 }
@@ -102,16 +106,29 @@ void Receiver::deliver_waiting(Unexpected& message, Receive& receive) {
 }
 
 void Receiver::deliver(Arrival& arrival, Receive& receive) {
+  if (arrival.stage == Arrival::Stage::eager && arrival.received == arrival.expected &&
+      arrival.buffer != nullptr) {
+    receive.take_whole(arrival.status, arrival.signature, arrival.buffer, check_types_);
+    refund(arrival);
+    return;
+  }
   receive.match(arrival.status, arrival.signature, check_types_);
   receive.store(0, {arrival.buffer, static_cast<std::size_t>(arrival.received)});
   arrival.drop_buffer();
   arrival.receive = receive;
-  switch (std::exchange(arrival.stage, Arrival::Stage::matched)) {
-    case Arrival::Stage::eager: peers_.repay(arrival.peer, cost_of(arrival.status.bytes)); break;
-    case Arrival::Stage::offered: accept(arrival, receive.wanted()); break;
-    default: budget_ += cost_of(arrival.status.bytes); accept_loose_offers();
-  }
+  refund(arrival);
+  if (std::exchange(arrival.stage, Arrival::Stage::matched) == Arrival::Stage::offered)
+    accept(arrival, receive.wanted());
   if (arrival.received == arrival.expected) receive.complete();
+}
+
+void Receiver::refund(const Arrival& arrival) {
+  if (arrival.stage == Arrival::Stage::eager) {
+    peers_.repay(arrival.peer, cost_of(arrival.status.bytes));
+  } else if (arrival.stage == Arrival::Stage::borrowed) {
+    budget_ += cost_of(arrival.status.bytes);
+    accept_loose_offers();
+  }
 }
 
 void Receiver::accept(Arrival& arrival, Bytes size) {
@@ -155,6 +172,7 @@ bool Receiver::on_eager_rest(Peer& peer, std::span<const std::byte> bytes) {
 }
 
 void Receiver::on_offer(Peer& peer, const Header& header, Terms terms) {
+  ++peer.messages_received;
   Ref<Arrival> arrival = make<Arrival>(peer, header, terms.size, Arrival::Stage::offered);
   arrival->offer = terms.transfer;
   if (const Ref<Receive> receive = take_posted(header)) {
@@ -171,15 +189,21 @@ void Receiver::on_data(Peer& peer, std::uint64_t transfer, std::span<const std::
   if (arrival != nullptr && &arrival->peer == &peer && arrival->take(bytes)) transfers_.remove(transfer);
 }
 
-// An offer that has been accepted or claimed is past recall, and its sender hears of that instead.
-void Receiver::on_recall(Peer& peer, std::uint64_t offer) {
+// A message that has been matched or claimed is past recall. The data of one that was accepted early may
+// still come, and ends with its buffer.
+void Receiver::on_recall(Peer& peer, std::uint64_t number, Terms terms) {
   Unexpected* found = unexpected_.find_if([&](const Unexpected& message) {
     const auto& arrival = static_cast<const Arrival&>(message);
-    return &arrival.peer == &peer && arrival.stage == Arrival::Stage::offered && arrival.offer == offer;
+    return &arrival.peer == &peer && arrival.number == number;
   });
-  if (found == nullptr) return;
-  withdraw(*found);
-  peers_.tell(peer, header_of(Packet::recalled, offer));
+  std::uint64_t open_offer = 0;
+  if (found != nullptr) {
+    const Ref<Arrival> arrival = withdraw(*found);
+    if (arrival->stage == Arrival::Stage::offered) open_offer = arrival->offer;
+    refund(*arrival);
+  }
+  peers_.tell(peer, header_of(Packet::recalled, open_offer),
+              {.transfer = terms.transfer, .size = found != nullptr ? 1 : 0});
 }
 
 }  // namespace belay::core

@@ -41,11 +41,12 @@ struct Arrival final : Message, Unexpected, Link<Loose> {
   Peer& peer;
   Signature signature;
   Stage stage;
+  std::uint64_t number;  // among the messages from its peer
   std::uint64_t offer = 0;
   Bytes expected;
   Bytes received = 0;
   std::byte* buffer = nullptr;
-  std::array<std::byte, 24> small_buffer;  // fills what is left of four cache lines
+  std::array<std::byte, 16> small_buffer;  // fills what is left of four cache lines
   Ref<Receive> receive;
   Ref<Region> region;  // through which the sender writes
 };
@@ -61,7 +62,7 @@ export class Receiver {
   [[clang::always_inline]] Ref<Receive> prepare(const Context& context, Address from, const Data& data,
                                                 const Fold& fold = {}) {
     auto receive = Ref<Receive>::adopt(new Receive(posted_, context, from, data));
-    if (Ref<Block> memory = heap_.holder_of(data.base); memory || fold.kernel != nullptr) {
+    if (Ref<Block> memory = heap_.holder_of(data.base); memory || fold.kernel != nullptr) [[unlikely]] {
       receive->set_extras(Fold(fold), std::move(memory));
     }
     return receive;
@@ -90,15 +91,15 @@ export class Receiver {
   // False when the last posted receive has just been served. The caller's next message is better
   // left in the transport than copied out as unexpected.
   [[clang::always_inline]] bool on_eager(Peer& peer, const Header& header, std::span<const std::byte> bytes) {
+    ++peer.messages_received;
     const Ref<Receive> receive = take_posted(header);
-    if (!receive || bytes.size() != header.size) {
+    if (!receive || bytes.size() != header.size) [[unlikely]] {
       hold_eager(peer, header, bytes, receive.get());
       return true;
     }
-    receive->match(status_of(header, header.size), Signature{header.signature}, check_types_);
-    receive->store(0, bytes);
-    receive->complete();
-    peers_.repay(peer, cost_of(header.size));
+    receive->take_whole(status_of(header, std::ssize(bytes)), Signature{header.signature}, bytes.data(),
+                        check_types_);
+    peers_.repay(peer, cost_of(std::ssize(bytes)));
     return !posted_.empty();
   }
   bool on_eager_rest(Peer& peer, std::span<const std::byte> bytes);
@@ -107,10 +108,10 @@ export class Receiver {
   void on_fetch(Peer& peer, std::uint64_t transfer, Terms terms);
   void on_placed(std::uint64_t transfer, Bytes size);
   void on_notice(std::uint32_t notice);
-  void on_recall(Peer& peer, std::uint64_t offer);
+  void on_recall(Peer& peer, std::uint64_t number, Terms terms);
 
  private:
-  Ref<Receive> take_posted(const Header& header) {
+  [[clang::always_inline]] Ref<Receive> take_posted(const Header& header) {
     Posted* found = posted_.find({header.subject, header.source, header.tag});
     if (found != nullptr) posted_.remove(*found);
     return Ref<Receive>::adopt(static_cast<Receive*>(found));
@@ -121,6 +122,8 @@ export class Receiver {
   [[gnu::noinline]] void deliver_waiting(Unexpected& message, Receive& receive);
   void deliver(Arrival& arrival, Receive& receive);
   Ref<Arrival> withdraw(Unexpected& message);
+  // Gives back what buffering it has cost.
+  void refund(const Arrival& arrival);
   void accept(Arrival& arrival, Bytes size);
   void accept_loose_offers();
   // Where the sender can put the data directly, if anywhere.

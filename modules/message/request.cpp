@@ -79,8 +79,9 @@ class Request : public Object {
   }
   void complete() {
     done_ = true;
+    if (next_ == nullptr) return;
     Continuation* next = std::exchange(next_, nullptr);
-    if (next != nullptr && --next->pending_ == 0 && !next->linked()) next->ready_.push(*next);
+    if (--next->pending_ == 0 && !next->linked()) next->ready_.push(*next);
   }
 
   // Asks for the operation to be withdrawn. It is still done in its own time, and its status says
@@ -102,6 +103,8 @@ class Request : public Object {
   [[nodiscard]] bool active() const { return active_; }
   // Whether the next two have anything to do.
   [[nodiscard]] bool elaborate() const { return elaborate_; }
+  // Whether it is done, and its status is all that there is to report.
+  [[nodiscard]] bool simply_done() const { return done_ && !elaborate_ && !error_; }
   // Called when it is done, before its status and error are read.
   virtual void collect() {}
   // Called once they have been reported. False keeps the handle, for the next start.

@@ -11,24 +11,45 @@ namespace belay::core {
 
 export class Sender;
 
+// The last message to a peer, which can be cancelled until a receive takes it. It is done, but for the
+// time that a recall takes.
+class Sent : public Request {
+ public:
+  Sent(Sender& sender, Peer& peer, const Context* context, int tasks)
+      : Request(context), tasks_(tasks), sender_(sender), peer_(peer), number_(peer.messages_sent) {
+    if (tasks == 0) complete();
+  }
+
+  void cancel() override;
+  bool let_go() override { return true; }
+  [[nodiscard]] std::string describe() const override;
+
+ protected:
+  friend Sender;
+  void end_task() {
+    if (--tasks_ == 0) complete();
+  }
+
+  int tasks_;  // moving its data, and recalling it
+  Sender& sender_;
+  Peer& peer_;
+  std::uint64_t number_;  // 0 once it has been recalled
+};
+
 // A message that could not go at once. The queue that it is in, or the table of offers, owns it.
-class Send final : public Request, public Outgoing {
+class Send final : public Sent, public Outgoing {
  public:
   Send(Sender& sender, Peer& peer, const Context& context, const Header& header, const Data& data, Rank to);
 
   bool advance(Peer& peer) override;
   void dequeued() override;
-  void cancel() override;
   bool let_go() override;
   [[nodiscard]] std::string describe() const override;
 
  private:
   friend Sender;
   [[nodiscard]] bool offering() const;
-  void end_cancelled();
 
-  Sender& sender_;
-  Peer& peer_;
   Header header_;  // of the next packet
   Data data_;
   Ref<const Datatype> type_;
@@ -50,9 +71,9 @@ class Sender {
   // Null if the whole message has gone.
   [[clang::always_inline]] Ref<Request> send(const Context& context, const Data& data, Address to,
                                              bool synchronous) {
-    const Group& group = to.lane == Lane::local ? context.group() : context.peers();
-    Peer& peer = peers_[group.process(to.rank)];
+    Peer& peer = peer_of(context, to);
     const Bytes size = data.bytes();
+    ++peer.messages_sent;
     peer.bytes_sent += size;
     const Header header{.subject = channel_of(context, to.lane),
                         .source = context.rank(),
@@ -66,18 +87,26 @@ class Sender {
       peer.credit -= cost_of(size);
       return nullptr;
     }
-    return start(peer, context, Header(header), data, to.rank, synchronous);
+    return start(peer, context, Header(header), Data(data), to.rank, synchronous);
+  }
+
+  [[clang::always_inline]] Ref<Request> last_sent(const Context& context, Address to) {
+    return Ref<Request>::adopt(new Sent(*this, peer_of(context, to), nullptr, 0));
   }
 
   // Whether no message waits for its receiver.
-  [[nodiscard]] bool idle() const { return offers_.empty(); }
+  [[nodiscard]] bool idle() const { return offers_.empty() && recalls_.empty(); }
 
   void on_accept(Peer& peer, std::uint64_t offer, Terms terms, bool placed);
   void on_returned(Peer& peer, std::uint64_t loan);
-  void on_recalled(Peer& peer, std::uint64_t offer);
+  void on_recalled(Peer& peer, std::uint64_t offer, Terms terms);
 
  private:
+  friend Sent;
   friend Send;
+  Peer& peer_of(const Context& context, Address to) {
+    return peers_[(to.lane == Lane::local ? context.group() : context.peers()).process(to.rank)];
+  }
   [[gnu::noinline]] Ref<Request> start(Peer& peer, const Context& context, const Header& header,
                                        const Data& data, Rank to, bool synchronous);
   Ref<Send> answered(const Peer& peer, std::uint64_t offer, bool lent = false);
@@ -89,6 +118,7 @@ class Sender {
   Peers& peers_;
   Heap& heap_;
   Transfers<Send> offers_;  // and loans
+  Transfers<Sent> recalls_;
 };
 
 }  // namespace belay::core

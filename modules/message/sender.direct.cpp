@@ -36,7 +36,7 @@ bool Sender::copy_directly(Send& send, Terms terms, bool placed) {
         [&](Bytes done, std::span<std::byte> part) { send.data_.pack(mine.displacement + done, part); });
     peers_.tell(send.peer_, header_of(Packet::placed, terms.transfer), {.size = mine.size});
   }
-  if (!shared) send.complete();
+  if (!shared) send.end_task();
   return true;
 }
 
@@ -62,7 +62,7 @@ std::uint64_t Sender::lend(Send& send) {
 }
 
 void Sender::on_returned(Peer& peer, std::uint64_t loan) {
-  if (const Ref<Send> send = answered(peer, loan, true)) send->complete();
+  if (const Ref<Send> send = answered(peer, loan, true)) send->end_task();
 }
 
 }  // namespace belay::core

@@ -6,6 +6,7 @@ module;
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 module belay.message.sender;
 import belay.base.fail;
 
@@ -17,11 +18,20 @@ void set_kind(Header& header, Packet kind) { header.kind = static_cast<std::uint
 
 }  // namespace
 
+void Sent::cancel() {
+  if (number_ == 0) return;
+  if (tasks_++ == 0) restart();
+  sender_.peers_.tell(peer_, header_of(Packet::recall, std::exchange(number_, 0)),
+                      {.transfer = sender_.recalls_.add(*this)});
+}
+
+std::string Sent::describe() const {
+  return text("world rank {} to answer MPI_Cancel", world_rank(peer_.process));
+}
+
 Send::Send(Sender& sender, Peer& peer, const Context& context, const Header& header, const Data& data,
            Rank to)
-    : Request(&context),
-      sender_(sender),
-      peer_(peer),
+    : Sent(sender, peer, &context, 1),
       header_(header),
       data_(data),
       type_(*data.type),
@@ -46,26 +56,8 @@ bool Send::advance(Peer& peer) {
 }
 
 void Send::dequeued() {
-  if (!offering()) complete();
+  if (!offering()) end_task();
   release();
-}
-
-void Send::cancel() {
-  if (done() || lent_) return;
-  if (offering() && !linked()) {
-    sender_.peers_.tell(peer_, header_of(Packet::recall, offer_));
-  } else if (offering() || kind_of(header_) == Packet::eager) {  // the peer has heard nothing of it
-    if (offering()) sender_.offers_.remove(offer_);
-    if (!offering()) peer_.credit += cost_of(size_);
-    unlink();
-    end_cancelled();
-    release();
-  }
-}
-
-void Send::end_cancelled() {
-  status_.cancelled = true;
-  complete();
 }
 
 bool Send::let_go() {
@@ -111,7 +103,7 @@ void Sender::on_accept(Peer& peer, std::uint64_t offer, Terms terms, bool placed
   if (!send) return;
   send->size_ = std::clamp<Bytes>(terms.size, 0, send->size_);
   if (send->size_ == 0) {
-    send->complete();
+    send->end_task();
     return;
   }
   if (peer.near ? send->size_ >= smallest_direct && copy_directly(*send, terms, placed)
@@ -121,8 +113,13 @@ void Sender::on_accept(Peer& peer, std::uint64_t offer, Terms terms, bool placed
   peers_.enqueue(peer, peer.bulk, *send.detach());
 }
 
-void Sender::on_recalled(Peer& peer, std::uint64_t offer) {
-  if (const Ref<Send> send = answered(peer, offer)) send->end_cancelled();
+void Sender::on_recalled(Peer& peer, std::uint64_t offer, Terms terms) {
+  const Sent* asked = recalls_.find(terms.transfer);
+  if (asked == nullptr || &asked->peer_ != &peer) return;
+  if (const Ref<Send> send = answered(peer, offer)) send->end_task();
+  const Ref<Sent> sent = recalls_.remove(terms.transfer);
+  sent->status_.cancelled = terms.size != 0;
+  sent->end_task();
 }
 
 }  // namespace belay::core

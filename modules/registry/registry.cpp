@@ -114,7 +114,7 @@ class Registry {
     if (slot.object == nullptr) __builtin_unreachable();
     return slot.object;
   }
-  [[nodiscard, gnu::cold]] const Object* find_revived(Handle handle, Kind kind) const;
+  [[nodiscard, gnu::cold, gnu::noinline]] const Object* find_revived(Handle handle, Kind kind) const;
 
   [[nodiscard]] bool live(Handle handle) const;
   [[nodiscard, gnu::noinline]] Revival* revival_of(Handle handle) const;

@@ -25,6 +25,10 @@ class Outlet {
     return true;
   }
 
+  // A packet often brings a reply. The peer is polling the line that this will go in, and taking it back can
+  // overlap with the work in between.
+  void expect_reply() const { ring_.claim_next_cell(); }
+
  private:
   RingWriter ring_;
   Board& reader_;

@@ -89,29 +89,18 @@ export class RingWriter : RingEnd {
   // Whether the reader polls this ring. If not, the writer must knock.
   [[nodiscard]] bool watched() const { return channel_->watched.load(std::memory_order_relaxed); }
 
+  void claim_next_cell() const { prefetch_for_writing(&cell()); }
+
   // False if the ring is full.
   [[clang::always_inline]] bool write(const Header& header, Payload payload) {
     const auto size = static_cast<std::uint32_t>(payload.size);
     Cell& next = cell();
-    std::byte* target = next.payload;
-    Position end{at_.cells + 1, at_.bytes};
-    const bool ringed = size > inline_size && !goes_on_tray(payload);
-    if (ringed) {
-      const std::uint32_t start = start_for(size);
-      target = in_ring(start);
-      end.bytes = start + round_up(size, cache_line);
-    }
-    if (!fits(end)) [[unlikely]] {
-      consumed_ = channel_->consumed.load(std::memory_order_acquire);
-      if (!fits(end)) return false;
-    }
-    if (ringed) {
-      filler_.fill({target, size}, payload);
-      next.tray = Trays::none;
-    } else if (size > inline_size) {
-      next.tray = fill_tray(payload);
+    if (at_.cells - consumed_.cells == cell_count && !has_room(at_.bytes)) [[unlikely]]
+      return false;
+    if (size > inline_size) {
+      if (!write_outside(next, Data(*payload.data), payload.offset, size)) return false;
     } else if (size > 0) {
-      payload.data->pack(payload.offset, {target, size});
+      payload.data->pack(payload.offset, {next.payload, size});
     }
     // Field by field: a wide load of narrow stores would wait for every store before them to finish.
     next.header.subject = header.subject;
@@ -122,9 +111,7 @@ export class RingWriter : RingEnd {
     next.header.kind = header.kind;
     next.header.size = header.size;
     std::atomic_ref(next.header.frame).store(lap() << lap_shift | size, std::memory_order_release);
-    at_ = end;
-    prefetch_for_writing(&channel_->cells[(at_.cells + cells_claimed_ahead) % cell_count]);
-    if (ringed) claim_bytes(size);
+    prefetch_for_writing(&channel_->cells[(++at_.cells + cells_claimed_ahead) % cell_count]);
     return true;
   }
 
@@ -133,22 +120,36 @@ export class RingWriter : RingEnd {
     return !trays_.empty() && (payload.offset < longest_run_on_trays || !payload.data->contiguous());
   }
 
-  [[gnu::noinline]] Trays::Number fill_tray(Payload payload) {
-    const Trays::Number tray = trays_.take();
-    payload.data->pack(payload.offset, {trays_[tray], static_cast<std::size_t>(payload.size)});
-    return tray;
+  [[gnu::noinline]] bool write_outside(Cell& next, const Data& data, Bytes offset, std::uint32_t size) {
+    const Payload payload{&data, offset, size};
+    if (goes_on_tray(payload)) {
+      const Trays::Number tray = trays_.take();
+      data.pack(offset, {trays_[tray], size});
+      next.tray = tray;
+      return true;
+    }
+    const std::uint32_t start = start_for(size);
+    const std::uint32_t end = start + round_up(size, cache_line);
+    if (end - consumed_.bytes > ring_size_ && !has_room(end)) return false;
+    filler_.fill({in_ring(start), size}, payload);
+    next.tray = Trays::none;
+    at_.bytes = end;
+    claim_bytes(size);
+    return true;
   }
 
   // The next payload is probably like the last, and its lines can come while this rank waits.
-  [[gnu::noinline]] void claim_bytes(std::uint32_t size) const {
+  void claim_bytes(std::uint32_t size) const {
     if (size > most_bytes_ahead) return;
     const std::uint32_t start = start_for(size);
     for (std::uint32_t offset = 0; offset < size; offset += cache_line)
       prefetch_for_writing(in_ring(start + offset));
   }
 
-  [[nodiscard]] bool fits(Position end) const {
-    return end.cells - consumed_.cells <= cell_count && end.bytes - consumed_.bytes <= ring_size_;
+  // For one more cell, and bytes up to `end`.
+  [[gnu::noinline]] bool has_room(std::uint32_t end) {
+    consumed_ = channel_->consumed.load(std::memory_order_acquire);
+    return at_.cells - consumed_.cells < cell_count && end - consumed_.bytes <= ring_size_;
   }
 
   Filler filler_;
@@ -167,26 +168,32 @@ export class RingReader : RingEnd {
   }
 
   // Hands the packet that is ready to `sink`, and passes on its answer.
-  [[clang::always_inline]] bool read(Process from, Sink& sink) {
+  template <class Reader>
+  [[clang::always_inline]] bool read(Process from, Reader& sink) {
     const Cell& next = cell();
     const std::uint32_t size = next.header.frame & ((1U << lap_shift) - 1);
-    const std::byte* source = next.payload;
-    Position end{at_.cells + 1, at_.bytes};
-    const Trays::Number tray = size > inline_size ? next.tray : Trays::none;
-    if (tray != Trays::none) {
-      source = trays_[tray];
-    } else if (size > inline_size) {
-      const std::uint32_t start = start_for(size);
-      source = in_ring(start);
-      end.bytes = start + round_up(size, cache_line);
-    }
-    if (size > inline_size && size <= most_bytes_ahead) {
+    const bool more = size <= inline_size ? sink.deliver(from, next.header, {next.payload, size})
+                                          : read_outside(next, size, from, sink);
+    const Position end{at_.cells + 1, at_.bytes};
+    at_.cells = end.cells;
+    channel_->consumed.store(end, std::memory_order_release);
+    return more;
+  }
+
+ private:
+  [[gnu::noinline]] bool read_outside(const Cell& next, std::uint32_t size, Process from, Sink& sink) {
+    const Trays::Number tray = next.tray;
+    const std::uint32_t start = start_for(size);
+    const std::byte* source = tray != Trays::none ? trays_[tray] : in_ring(start);
+    if (size <= most_bytes_ahead) {
       for (std::uint32_t offset = 0; offset < size; offset += cache_line) __builtin_prefetch(source + offset);
     }
     const bool more = sink.deliver(from, next.header, {source, size});
-    if (tray != Trays::none) trays_.keep(tray);
-    at_ = end;
-    channel_->consumed.store(end, std::memory_order_release);
+    if (tray != Trays::none) {
+      trays_.keep(tray);
+    } else {
+      at_.bytes = start + round_up(size, cache_line);
+    }
     return more;
   }
 };

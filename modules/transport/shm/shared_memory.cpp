@@ -4,7 +4,7 @@ module;
 #include <span>
 export module belay.transport.shm.shared_memory;
 export import belay.transport.shm.host;
-export import belay.transport.shm.outlet;
+export import belay.transport.shm.inlets;
 
 export namespace belay::core {
 
@@ -13,9 +13,10 @@ Bytes shared_memory_size(int ranks);
 
 std::unique_ptr<Transport> open_shared_memory(std::shared_ptr<const Host> host, const Job::Place& place);
 
-// Sending through this saves a virtual call, and lets a header go from registers to the ring.
+// Going through these saves virtual calls, and lets a header go between registers and the ring.
 // Null if `transport` is of another kind.
 Outlet* outlet_of(Transport& transport, Process peer);
+Inlets* inlets_of(Transport& transport);
 // By seat, and none if `transport` is of another kind.
 std::span<Board> boards_of(Transport& transport);
 

@@ -29,19 +29,6 @@ Bytes channel_size(int ranks) { return ring_offset + ring_size(ranks); }
 Bytes trays_offset(int ranks) { return boards_size(ranks) + Bytes{ranks} * ranks * channel_size(ranks); }
 Bytes trays_size(int ranks) { return std::min(ring_size(ranks), Trays::most * largest_packet); }
 
-// One busy peer must not keep the others, or the caller, waiting for long.
-constexpr int packets_per_turn = 64;
-// Dropping silent rings costs a heavy fence, so it waits until polling them has cost far more.
-constexpr std::uint32_t polls_per_sweep = 1U << 16;
-constexpr std::size_t rings_always_watched = 2;
-
-struct Inlet {
-  RingReader ring;
-  Board& board;
-  Process process;
-  bool heard = false;  // since the last sweep
-};
-
 class SharedMemory final : public Transport {
  public:
   SharedMemory(std::shared_ptr<const Host> host, const Job::Place& place)
@@ -53,7 +40,7 @@ class SharedMemory final : public Transport {
         doorbell_(own_),
         trays_(seats_),
         outlets_(place.size),
-        inlets_(seats_) {
+        inlets_(own_, doorbell_, seats_, [this](int seat) { return open_inlet(seat); }) {
     enable_light_fences();
   }
 
@@ -73,24 +60,8 @@ class SharedMemory final : public Transport {
     return *outlet;
   }
 
-  bool poll(Sink& sink) override {
-    if (own_.knocked.load(std::memory_order_relaxed)) [[unlikely]]
-      answer_knocks();
-    if (++polls_ % polls_per_sweep == 0) [[unlikely]]
-      drop_silent_rings();
-    bool busy = false;
-    for (Inlet* inlet : watched_) {
-      if (!inlet->ring.ready()) continue;
-      busy = inlet->heard = true;
-      int turn = packets_per_turn;
-      while (inlet->ring.read(inlet->process, sink) && --turn > 0 && inlet->ring.ready()) {
-      }
-      light_fence();
-      if (inlet->board.presence.load() == Presence::asleep_for_room) [[unlikely]]
-        doorbell_.wake(inlet->board);
-    }
-    return busy;
-  }
+  bool poll(Sink& sink) override { return inlets_.poll(sink); }
+  Inlets& inlets() { return inlets_; }
 
   Alarm before_sleep(const Stall& stall) override {
     own_.presence.store(stall.needs_room ? Presence::asleep_for_room : Presence::asleep);
@@ -122,34 +93,10 @@ class SharedMemory final : public Transport {
     return *trays_[seat];
   }
 
-  [[gnu::noinline]] void answer_knocks() {
-    own_.answer_knocks(seats_, [this](int seat) {
-      std::unique_ptr<Inlet>& inlet = inlets_[seat];
-      if (!inlet)
-        inlet.reset(
-            new Inlet{RingReader(channel(seat, seat_), trays(seat)), board(seat), host_->members()[seat]});
-      if (inlet->ring.watched()) return;
-      inlet->ring.set_watched(true);
-      inlet->heard = true;
-      watched_.push_back(inlet.get());
-    });
-  }
-
-  // Keeps the cost of a poll independent of the number of silent peers.
-  [[gnu::noinline]] void drop_silent_rings() {
-    if (watched_.size() <= rings_always_watched) return;
-    bool dropping = false;
-    for (Inlet* inlet : watched_) {
-      if (std::exchange(inlet->heard, false)) continue;
-      inlet->ring.set_watched(false);
-      dropping = true;
-    }
-    if (!dropping) return;
-    heavy_fence();
-    for (Inlet* inlet : watched_) {
-      if (inlet->ring.ready()) inlet->ring.set_watched(true);  // its writer may not have knocked
-    }
-    std::erase_if(watched_, [](const Inlet* inlet) { return !inlet->ring.watched(); });
+  Inlet* open_inlet(int seat) {
+    const Process process = host_->members()[seat];
+    return new Inlet{RingReader(channel(seat, seat_), trays(seat)), board(seat), process,
+                     outlets_[index_of(process)]};
   }
 
   std::shared_ptr<const Host> host_;
@@ -160,9 +107,7 @@ class SharedMemory final : public Transport {
   Doorbell doorbell_;
   std::vector<std::unique_ptr<Trays>> trays_;     // by seat
   std::vector<std::unique_ptr<Outlet>> outlets_;  // by process
-  std::vector<std::unique_ptr<Inlet>> inlets_;    // by seat
-  std::vector<Inlet*> watched_;
-  std::uint32_t polls_ = 0;
+  Inlets inlets_;
 };
 
 }  // namespace
@@ -182,6 +127,11 @@ std::span<Board> boards_of(Transport& transport) {
 Outlet* outlet_of(Transport& transport, Process peer) {
   auto* shared_memory = dynamic_cast<SharedMemory*>(&transport);
   return shared_memory != nullptr ? &shared_memory->outlet(peer) : nullptr;
+}
+
+Inlets* inlets_of(Transport& transport) {
+  auto* shared_memory = dynamic_cast<SharedMemory*>(&transport);
+  return shared_memory != nullptr ? &shared_memory->inlets() : nullptr;
 }
 
 std::unique_ptr<Transport> open_shared_memory(std::shared_ptr<const Host> host, const Job::Place& place) {
