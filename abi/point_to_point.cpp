@@ -18,22 +18,11 @@ using namespace core;
   request.raise_error();
 }
 
-[[clang::always_inline]] Ref<Request> send_standard(const Communicator& comm, const Data& data, Address to) {
-  Ref<Request> request = engine().send(comm, data, to);
+template <SendMode mode>
+[[clang::always_inline]] Ref<Request> start_send(const Communicator& comm, const Data& data, Address to) {
+  Ref<Request> request = engine().send(comm, data, to, mode);
   engine().poll_now_and_then();
   return request;
-}
-
-// These four start an operation that the user gets a handle to, and so may cancel.
-[[clang::always_inline]] Ref<Request> start_standard(const Communicator& comm, const Data& data, Address to) {
-  Ref<Request> request = engine().send(comm, data, to);
-  if (!request) request = engine().last_sent(comm, to);
-  engine().poll_now_and_then();
-  return request;
-}
-
-Ref<Request> start_synchronous(const Communicator& comm, const Data& data, Address to) {
-  return to.rank == proc_null ? engine().finished() : engine().send(comm, data, to, SendMode::synchronous);
 }
 
 Ref<Request> start_buffered(const Communicator& comm, const Data& data, Address to) {
@@ -55,7 +44,7 @@ Ref<Request> repeatable(const Communicator& comm, const Data& data, Address peer
 // overwrite it.
 std::pair<Ref<Request>, Ref<Request>> exchange(const Communicator& comm, const Data& out, Address to,
                                                const Data& in, Address from, bool replacing) {
-  Ref<Request> sending = send_standard(comm, out, to);
+  Ref<Request> sending = start_send<SendMode::standard>(comm, out, to);
   if (sending && replacing) sending->let_go();
   return {post_receive(comm, in, from), std::move(sending)};
 }
@@ -89,14 +78,14 @@ Handle claim(const Communicator& comm, Address from, StatusSlot status) {
 export namespace belay::abi {
 
 [[clang::always_inline]] void send(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
-  if (const Ref<Request> request = send_standard(comm, data, {dest, tag})) finish(*request);
+  if (const Ref<Request> request = start_send<SendMode::standard>(comm, data, {dest, tag})) finish(*request);
 }
 void rsend(const Data& data, Rank dest, Tag tag, const Communicator& comm) { send(data, dest, tag, comm); }
 void bsend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
   start_buffered(comm, data, {dest, tag});
 }
 void ssend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
-  finish(*start_synchronous(comm, data, {dest, tag}));
+  finish(*start_send<SendMode::synchronous>(comm, data, {dest, tag}));
 }
 [[clang::always_inline]] void recv(const Data& data, Rank source, Tag tag, const Communicator& comm,
                                    StatusSlot status) {
@@ -104,7 +93,7 @@ void ssend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
 }
 
 [[clang::always_inline]] Handle isend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
-  return registry().add(start_standard(comm, data, {dest, tag}));
+  return registry().add(start_send<SendMode::cancellable>(comm, data, {dest, tag}));
 }
 Handle irsend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
   return isend(data, dest, tag, comm);
@@ -113,14 +102,14 @@ Handle ibsend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
   return registry().add(start_buffered(comm, data, {dest, tag}));
 }
 Handle issend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
-  return registry().add(start_synchronous(comm, data, {dest, tag}));
+  return registry().add(start_send<SendMode::synchronous>(comm, data, {dest, tag}));
 }
 [[clang::always_inline]] Handle irecv(const Data& data, Rank source, Tag tag, const Communicator& comm) {
   return registry().add(post_receive(comm, data, {source, tag}));
 }
 
 Ref<Request> send_init(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
-  return repeatable<start_standard>(comm, data, {dest, tag});
+  return repeatable<start_send<SendMode::cancellable>>(comm, data, {dest, tag});
 }
 Ref<Request> rsend_init(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
   return send_init(data, dest, tag, comm);
@@ -129,7 +118,7 @@ Ref<Request> bsend_init(const Data& data, Rank dest, Tag tag, const Communicator
   return repeatable<start_buffered>(comm, data, {dest, tag});
 }
 Ref<Request> ssend_init(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
-  return repeatable<start_synchronous>(comm, data, {dest, tag});
+  return repeatable<start_send<SendMode::synchronous>>(comm, data, {dest, tag});
 }
 Ref<Request> recv_init(const Data& data, Rank source, Tag tag, const Communicator& comm) {
   return repeatable<post_receive>(comm, data, {source, tag});

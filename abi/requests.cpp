@@ -137,19 +137,30 @@ bool all_done(Requests requests) {
   return done;
 }
 
+// The short way to end a request of the usual kind. False for any other.
+[[clang::always_inline]] bool end_simply(Held<Request> handle, StatusSlot status) {
+  const bool ended = registry().remove_if<Request>(handle.handle, [status](const Request& request) {
+    if (!request.simply_done()) return false;
+    status.set(request.status());
+    status.set_error(MPI_SUCCESS);
+    return true;
+  });
+  if (ended) handle.assign(null_handle(Kind::request));
+  return ended;
+}
+
 // Ends requests from the first on, for as long as they are of the usual kind, and gives their number.
 std::size_t complete_simply(Requests requests, StatusSlots statuses) {
   for (std::size_t index = 0; index < requests.size(); ++index) {
     const Held<Request> handle = requests[index];
+    if (end_simply(handle, statuses[index])) [[likely]]
+      continue;
     if (handle.is_null()) {
       report_empty(statuses[index]);
       continue;
     }
-    if (const Request& awaited = handle.get(); !awaited.done()) engine().wait(*Ref(awaited));
-    const Request& request = handle.get();
-    if (!request.simply_done()) return index;
-    statuses[index].set(request.status());
-    handle.release();
+    engine().wait(*Ref(handle.get()));
+    if (!end_simply(handle, statuses[index])) return index;
   }
   return requests.size();
 }

@@ -1,5 +1,6 @@
 // Copying bytes that another core will read, or has written.
 module;
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -47,7 +48,7 @@ BELAY_FOR_EACH_VECTOR_WIDTH static void copy_lines(std::byte* to, const std::byt
 }
 
 template <class Word>
-void move_both_ends(std::byte* to, const std::byte* from, std::size_t size) {
+[[clang::always_inline]] void move_both_ends(std::byte* to, const std::byte* from, std::size_t size) {
   Word first;
   Word last;
   std::memcpy(&first, from, sizeof first);
@@ -56,15 +57,24 @@ void move_both_ends(std::byte* to, const std::byte* from, std::size_t size) {
   std::memcpy(to + size - sizeof last, &last, sizeof last);
 }
 
-// The same as memmove. A number or two cost no call.
-export [[clang::always_inline]] void move_bytes(std::byte* to, const std::byte* from, std::size_t size) {
-  if (size >= 8 && size <= 16) {
+// The same as memmove, for at most 32 bytes. It makes no call.
+export [[clang::always_inline]] void move_few(std::byte* to, const std::byte* from, std::size_t size) {
+  if (size >= 8 && size <= 16) [[likely]] {
     move_both_ends<std::uint64_t>(to, from, size);
-  } else if (size >= 4 && size < 8) {
+  } else if (size > 16) {
+    move_both_ends<std::array<std::uint64_t, 2>>(to, from, size);
+  } else if (size >= 4) {
     move_both_ends<std::uint32_t>(to, from, size);
-  } else {
-    move_many(to, from, size);
+  } else if (size >= 2) {
+    move_both_ends<std::uint16_t>(to, from, size);
+  } else if (size == 1) {
+    *to = *from;
   }
+}
+
+// The same as memmove, but either pointer may be null for no bytes.
+export [[clang::always_inline]] void move_bytes(std::byte* to, const std::byte* from, std::size_t size) {
+  size <= 32 ? move_few(to, from, size) : move_many(to, from, size);
 }
 
 // Starts to take a line from other cores' caches. Compilers emit x86's instruction only when told the model.

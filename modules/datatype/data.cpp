@@ -23,7 +23,7 @@ struct Data {
   [[nodiscard]] Bytes bytes() const { return count * type->size(); }
 
   // Whether it is one run of bytes() bytes from first_byte().
-  [[nodiscard]] bool contiguous() const {
+  [[nodiscard, gnu::always_inline]] inline bool contiguous() const {
     return type->dense() || count == 0 || (count == 1 && type->gapless());
   }
   [[nodiscard]] std::byte* first_byte() const;

@@ -16,8 +16,6 @@ export import belay.transport.transport;
 
 export namespace belay::core {
 
-enum class SendMode { standard, synchronous };
-
 // What tools can ask an engine. Bytes are those of messages' data, and packets include the protocols' own.
 struct Counters {
   std::uint64_t bytes_sent_near = 0;

@@ -158,11 +158,12 @@ ContextId Engine::new_context_id() {
 
 [[clang::always_inline]] Ref<Request> Engine::send(const Context& context, const Data& data, Address to,
                                                    SendMode mode) {
-  if (to.rank == proc_null) return nullptr;
-  return state_->sender.send(context, data, to, mode == SendMode::synchronous);
+  if (to.rank == proc_null) [[unlikely]]
+    return mode == SendMode::standard ? nullptr : finished();
+  return state_->sender.send(context, data, to, mode);
 }
 
-[[clang::always_inline]] Ref<Request> Engine::last_sent(const Context& context, Address to) {
+Ref<Request> Engine::last_sent(const Context& context, Address to) {
   return to.rank == proc_null ? finished() : state_->sender.last_sent(context, to);
 }
 

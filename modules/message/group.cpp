@@ -26,7 +26,9 @@ class Group : public Object {
 
   [[nodiscard]] int size() const { return size_; }
   [[nodiscard]] Process process(Rank rank) const {
-    return listed_ ? listed_->members[rank] : Process{first_ + rank * stride_};
+    if (listed_) [[unlikely]]
+      return listed_->members[rank];
+    return Process{first_ + rank * stride_};
   }
   // `undefined` for a process that is not a member.
   [[nodiscard]] Rank rank_of(Process process) const;

@@ -34,14 +34,9 @@ class Peer : public Link<Peer> {
         packet_size(transport.packet_size()),
         credit(credit) {}
 
-  [[clang::always_inline]] bool send(const Header& header, Payload payload = {}) {
-    if (outlet != nullptr) [[likely]] {
-      if (!outlet->send(header, payload)) return false;
-    } else {
-      // Copies, so that the other branch can keep the originals in registers.
-      const Data data = payload.size > 0 ? *payload.data : Data();
-      if (!transport.send(process, Header(header), {&data, payload.offset, payload.size})) return false;
-    }
+  bool send(const Header& header, Payload payload = {}) {
+    if (outlet != nullptr ? !outlet->send(header, payload) : !transport.send(process, header, payload))
+      return false;
     ++packets_sent;
     return true;
   }
@@ -88,7 +83,9 @@ class Peers {
 
   Peer& operator[](Process process) {
     Peer* peer = peers_[index_of(process)].get();
-    return peer != nullptr ? *peer : meet(process);
+    if (peer != nullptr) [[likely]]
+      return *peer;
+    return meet(process);
   }
 
   [[nodiscard]] bool near(Process process) const {

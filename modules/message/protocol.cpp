@@ -27,8 +27,7 @@ enum class Packet : std::uint8_t {
   data,         // the next bytes of the receiver's transfer `subject`
   credit,       // `subject` bytes of it
   recall,       // asks to withdraw the `subject`th message from this sender
-  recalled,  // for the recall in Terms: `size` is 1 if it is withdrawn, and `subject` is its offer, if still
-             // open
+  recalled,     // Terms with the recall and a size of 1 if it worked; `subject` is the offer, if still open
 };
 
 struct Terms {

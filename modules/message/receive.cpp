@@ -29,6 +29,8 @@ class Receive final : public Request, public Posted {
     envelope = {channel_of(context, from.lane), from.rank, from.tag};
   }
 
+  [[clang::always_inline]] inline ~Receive() override = default;
+
   // What few receives have.
   struct Extras : Pooled {
     Fold fold;
@@ -53,10 +55,12 @@ class Receive final : public Request, public Posted {
   // Matches a message that is all there, stores it, and completes.
   [[clang::always_inline]] void take_whole(const Status& message, Signature signature, const std::byte* bytes,
                                            bool check_types) {
-    if (!extras_ && message.bytes <= data_.bytes() && message.call == call_ &&
-        signature == data_.signature() && data_.type->dense()) [[likely]] {
+    const bool fits = message.bytes == data_.bytes() ? message.bytes > 0 || !landing_
+                                                     : message.bytes < data_.bytes() && !landing_;
+    if (fits && !extras_ && message.call == call_ && signature == data_.signature() && data_.type->dense())
+        [[likely]] {
       status_ = {.source = message.source, .tag = message.tag, .bytes = message.bytes, .call = message.call};
-      if (message.bytes != 0) move_bytes(data_.first_byte(), bytes, message.bytes);
+      move_bytes(data_.first_byte(), bytes, message.bytes);
     } else {
       take_with_care(Status(message), signature, bytes, check_types);
     }

@@ -19,6 +19,9 @@ struct Status {
   std::uint32_t call = 0;  // the Address::call of its sender
 };
 
+// `cancellable` is a standard send that has a request even if it goes at once.
+enum class SendMode { standard, cancellable, synchronous };
+
 // How long one wait has found nothing to do.
 struct Idleness {
   int rounds = 0;
@@ -79,7 +82,8 @@ class Request : public Object {
   }
   void complete() {
     done_ = true;
-    if (next_ == nullptr) return;
+    if (next_ == nullptr) [[likely]]
+      return;
     Continuation* next = std::exchange(next_, nullptr);
     if (--next->pending_ == 0 && !next->linked()) next->ready_.push(*next);
   }

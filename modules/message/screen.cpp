@@ -32,7 +32,7 @@ export bool well_formed(const Header& header, std::span<const std::byte> payload
     case Packet::data: return !payload.empty();
     case Packet::credit: return header.subject <= UINT32_MAX;
     case Packet::recall:
-    case Packet::recalled: return true;
+    case Packet::recalled: return terms_within(1);
     case Packet::placed:
     case Packet::fetch:
     case Packet::fetched: return false;  // these are about shared memory

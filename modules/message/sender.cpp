@@ -15,7 +15,7 @@ export class Sender;
 // time that a recall takes.
 class Sent : public Request {
  public:
-  Sent(Sender& sender, Peer& peer, const Context* context, int tasks)
+  [[clang::always_inline]] Sent(Sender& sender, Peer& peer, const Context* context, int tasks)
       : Request(context), tasks_(tasks), sender_(sender), peer_(peer), number_(peer.messages_sent) {
     if (tasks == 0) complete();
   }
@@ -68,30 +68,23 @@ class Sender {
  public:
   Sender(Peers& peers, Heap& heap) : peers_(peers), heap_(heap) {}
 
-  // Null if the whole message has gone.
+  // Null if the whole of a standard message has gone.
   [[clang::always_inline]] Ref<Request> send(const Context& context, const Data& data, Address to,
-                                             bool synchronous) {
+                                             SendMode mode) {
     Peer& peer = peer_of(context, to);
     const Bytes size = data.bytes();
-    ++peer.messages_sent;
-    peer.bytes_sent += size;
-    const Header header{.subject = channel_of(context, to.lane),
-                        .source = context.rank(),
-                        .tag = to.tag,
-                        .signature = static_cast<std::uint32_t>(data.signature()),
-                        .call = to.call,
-                        .kind = static_cast<std::uint8_t>(Packet::eager),
-                        .size = static_cast<std::uint32_t>(size)};
-    if (!synchronous && size <= peer.packet_size && cost_of(size) <= peer.credit && peer.ordered.empty() &&
-        peer.send(header, Payload{.data = &data, .size = size})) [[likely]] {
-      peer.credit -= cost_of(size);
-      return nullptr;
+    if (mode != SendMode::synchronous && size <= inline_size && data.type->dense() &&
+        peer.outlet != nullptr && may_go_at_once(peer, size) &&
+        peer.outlet->send_short(header_for(context, data, to), data.first_byte(), size)) [[likely]] {
+      ++peer.packets_sent;
+      count(peer, size);
+      return gone(peer, size, mode);
     }
-    return start(peer, context, Header(header), Data(data), to.rank, synchronous);
+    return Ref<Request>::adopt(send_longer(peer, context, Data(data), to, mode));
   }
 
-  [[clang::always_inline]] Ref<Request> last_sent(const Context& context, Address to) {
-    return Ref<Request>::adopt(new Sent(*this, peer_of(context, to), nullptr, 0));
+  Ref<Request> last_sent(const Context& context, Address to) {
+    return make<Sent>(*this, peer_of(context, to), nullptr, 0);
   }
 
   // Whether no message waits for its receiver.
@@ -107,8 +100,29 @@ class Sender {
   Peer& peer_of(const Context& context, Address to) {
     return peers_[(to.lane == Lane::local ? context.group() : context.peers()).process(to.rank)];
   }
-  [[gnu::noinline]] Ref<Request> start(Peer& peer, const Context& context, const Header& header,
-                                       const Data& data, Rank to, bool synchronous);
+  [[clang::always_inline]] static Header header_for(const Context& context, const Data& data, Address to) {
+    return {.subject = channel_of(context, to.lane),
+            .source = context.rank(),
+            .tag = to.tag,
+            .signature = static_cast<std::uint32_t>(data.signature()),
+            .call = to.call,
+            .kind = static_cast<std::uint8_t>(Packet::eager),
+            .size = static_cast<std::uint32_t>(data.bytes())};
+  }
+  static bool may_go_at_once(const Peer& peer, Bytes size) {
+    return cost_of(size) <= peer.credit && peer.ordered.empty();
+  }
+  static void count(Peer& peer, Bytes size) {
+    ++peer.messages_sent;
+    peer.bytes_sent += size;
+  }
+  [[clang::always_inline]] Ref<Request> gone(Peer& peer, Bytes size, SendMode mode) {
+    peer.credit -= cost_of(size);
+    return Ref<Request>::adopt(mode == SendMode::cancellable ? new Sent(*this, peer, nullptr, 0) : nullptr);
+  }
+  // Gives an owned pointer, which unlike a Ref comes back in a register.
+  [[gnu::noinline]] Request* send_longer(Peer& peer, const Context& context, const Data& data, Address to,
+                                         SendMode mode);
   Ref<Send> answered(const Peer& peer, std::uint64_t offer, bool lent = false);
   // These two give false if the buffers do not allow it.
   bool copy_directly(Send& send, Terms terms, bool placed);

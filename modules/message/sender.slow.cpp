@@ -75,10 +75,17 @@ std::string Send::describe() const {
   return text("rank {} to receive {} bytes with tag {} on {}", to_, size_, tag_, context()->describe());
 }
 
-Ref<Request> Sender::start(Peer& peer, const Context& context, const Header& header, const Data& data,
-                           Rank to, bool synchronous) {
-  Ref<Send> send = make<Send>(*this, peer, context, header, data, to);
-  const bool small = !synchronous && send->size_ <= eager_limit;
+Request* Sender::send_longer(Peer& peer, const Context& context, const Data& data, Address to,
+                             SendMode mode) {
+  const Header header = header_for(context, data, to);
+  const Bytes size = data.bytes();
+  count(peer, size);
+  const bool small = mode != SendMode::synchronous && size <= eager_limit;
+  if (small && size <= peer.packet_size && may_go_at_once(peer, size) &&
+      peer.send(header, Payload{.data = &data, .size = size})) {
+    return gone(peer, size, mode).detach();
+  }
+  Ref<Send> send = make<Send>(*this, peer, context, header, data, to.rank);
   if (small && cost_of(send->size_) <= peer.credit) {
     peer.credit -= cost_of(send->size_);
   } else {
@@ -87,8 +94,7 @@ Ref<Request> Sender::start(Peer& peer, const Context& context, const Header& hea
   }
   send->retain();
   peers_.enqueue(peer, peer.ordered, *send);
-  if (send->done()) return nullptr;
-  return send;
+  return send->done() && mode == SendMode::standard ? nullptr : send.detach();
 }
 
 Ref<Send> Sender::answered(const Peer& peer, std::uint64_t offer, bool lent) {

@@ -18,8 +18,9 @@ class Registry {
 
   // Makes the user an owner of an object that has no live handle.
   template <class T>
-  Handle add(Ref<T> object) {
-    return occupy(T::kind, Ref<const Object>(static_cast<Ref<T>&&>(object)));
+  [[clang::always_inline]] Handle add(Ref<T> object) {
+    make_room();
+    return occupy(T::kind, *object.detach());
   }
 
   // Gives the user one more claim on `object`, through its live handle if it has one.
@@ -52,6 +53,18 @@ class Registry {
 
   // Gives up one of the user's claims. `handle` is live and not predefined.
   void remove(Handle handle);
+
+  // The same, for a handle whose object passes `test`. False if it does not, and for any handle that is not
+  // live.
+  template <class T, class Test>
+  [[clang::always_inline]] bool remove_if(Handle handle, Test test) {
+    Slot& slot = slots_[static_cast<std::uint64_t>(handle) & slot_mask_];
+    if (slot.handle != handle || slot.kind != T::kind || slot.claims != 1 ||
+        !test(static_cast<const T&>(*slot.object))) [[unlikely]]
+      return false;
+    vacate(slot);
+    return true;
+  }
 
   // Gives up every claim on objects of a kind, as when the engine that they belong to ends.
   void remove_all(Kind kind);
@@ -119,7 +132,12 @@ class Registry {
   [[nodiscard]] bool live(Handle handle) const;
   [[nodiscard, gnu::noinline]] Revival* revival_of(Handle handle) const;
   [[noreturn, gnu::cold]] void reject(Handle handle, Kind wanted) const;
-  Handle occupy(Kind kind, Ref<const Object> object);
+  void make_room() {
+    if (first_free_ == 0) [[unlikely]]
+      add_slots();
+  }
+  // Takes over a count of `object`. There is room.
+  Handle occupy(Kind kind, const Object& object) noexcept;
   Handle claim(Kind kind, const Object& object);
   void define(Handle handle, Kind kind, Ref<const Object> object);
   void vacate(Slot& slot);

@@ -52,17 +52,15 @@ Registry::~Registry() {
   }
 }
 
-[[clang::always_inline]] Handle Registry::occupy(Kind kind, Ref<const Object> object) {
-  if (first_free_ == 0) [[unlikely]]
-    add_slots();
+[[clang::always_inline]] Handle Registry::occupy(Kind kind, const Object& object) noexcept {
   const std::uint32_t index = first_free_;
   Slot& slot = slots_[index];
   first_free_ = slot.claims;
   const std::uint64_t generation =
       (static_cast<std::uint64_t>(slot.handle) >> slot_bits & last_generation) + 1;
   const Handle handle{static_cast<std::uint64_t>(kind) << kind_shift | generation << slot_bits | index};
-  object->set_handle(handle);
-  slot = {.handle = handle, .object = object.detach(), .claims = 1, .kind = kind};
+  object.set_handle(handle);
+  slot = {.handle = handle, .object = &object, .claims = 1, .kind = kind};
   return handle;
 }
 
@@ -80,7 +78,11 @@ void Registry::add_slots() {
 
 Handle Registry::claim(Kind kind, const Object& object) {
   const Handle handle = object.handle();
-  if (!live(handle)) return occupy(kind, object);
+  if (!live(handle)) {
+    make_room();
+    object.retain();
+    return occupy(kind, object);
+  }
   if (!predefined(handle)) ++slots_[slot_of(handle)].claims;
   return handle;
 }
@@ -150,7 +152,7 @@ void Registry::reject(Handle handle, Kind wanted) const {
 
 Registry::Revival::Revival(Registry& registry, Kind kind, const Object& object)
     : registry_(registry), kind_(kind), object_(object) {
-  if (object.handle() == Handle::none) registry.remove(registry.occupy(kind, object));
+  if (object.handle() == Handle::none) registry.remove(registry.claim(kind, object));
   handle_ = object.handle();
   registry.revivals_.push_back(this);
 }

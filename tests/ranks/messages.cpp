@@ -217,6 +217,37 @@ TEST_CASE("unmatched operations can be cancelled") {
   }
 }
 
+TEST_CASE("a send that has gone can be cancelled, in any mode, and its twin still arrives") {
+  OK(MPI_Comm_attach_buffer(world, MPI_BUFFER_AUTOMATIC, 0));
+  for (const int count : {1, 5000, 100000}) {
+    for (const auto begin : {MPI_Isend, MPI_Ibsend, MPI_Send_init, MPI_Bsend_init}) {
+      std::vector<int> kept(count, 1), recalled(count, 2), got(count);
+      MPI_Request requests[2];
+      MPI_Status status;
+      OK(MPI_Isend(kept.data(), count, MPI_INT, next(), 9, world, &requests[0]));
+      OK(begin(recalled.data(), count, MPI_INT, next(), 9, world, &requests[1]));
+      const bool persistent = begin == MPI_Send_init || begin == MPI_Bsend_init;
+      if (persistent) OK(MPI_Start(&requests[1]));
+      OK(MPI_Cancel(&requests[1]));
+      OK(MPI_Wait(&requests[1], &status));
+      if (persistent) OK(MPI_Request_free(&requests[1]));
+      int flag = 0;
+      OK(MPI_Test_cancelled(&status, &flag));
+      CHECK(flag == 1);
+      OK(MPI_Barrier(world));
+      OK(MPI_Recv(got.data(), count, MPI_INT, previous(), 9, world, MPI_STATUS_IGNORE));
+      CHECK(got == kept);
+      OK(MPI_Wait(&requests[0], MPI_STATUS_IGNORE));
+      OK(MPI_Iprobe(previous(), 9, world, &flag, MPI_STATUS_IGNORE));
+      CHECK(flag == 0);
+      OK(MPI_Barrier(world));
+    }
+  }
+  void* address = nullptr;
+  int size = 0;
+  OK(MPI_Comm_detach_buffer(world, &address, &size));
+}
+
 TEST_CASE("partitions match in the order of initialisation, however each side divides them") {
   constexpr int length = 3 * 5 * 2 * 4001;
   MPI_Datatype triple;

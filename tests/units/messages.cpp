@@ -1,6 +1,7 @@
 // The engine's protocols, on a simulated network.
 #include <doctest/doctest.h>
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <numeric>
 #include <random>
@@ -208,27 +209,35 @@ TEST_CASE("a receive buffer that is taken back is not written again") {
 }
 
 TEST_CASE("a send is either cancelled or received, never both") {
-  for (unsigned seed = 1; seed <= 20; ++seed) {
+  for (unsigned seed = 1; seed <= 96; ++seed) {
+    const std::size_t length = std::array{3, 1000, 16000, 100000}[seed / 4 % 4];
+    const SendMode mode = seed / 16 % 2 == 0 ? SendMode::cancellable : SendMode::synchronous;
+    Cluster::Options options{.seed = seed};
+    if (seed > 64)
+      options.settings.unexpected_budget = 256 * kib;  // too little credit, so that offers are loose
     bool cancelled = false;
     bool received = false;
-    Cluster::run({.seed = seed}, [&](Engine& engine, const Context& world) {
-      Numbers numbers(3);
+    Cluster::run(options, [&](Engine& engine, const Context& world) {
+      Numbers numbers = counting(length, world.rank());
       if (world.rank() == 0) {
-        const Ref<Request> request = engine.send(world, data_of(numbers), {1, 0}, SendMode::synchronous);
+        const Ref<Request> request = engine.send(world, data_of(numbers), {1, 0}, mode);
         request->cancel();
         engine.wait(*request);
         cancelled = request->status().cancelled;
         meet(engine, world);
         return;
       }
-      for (unsigned poll = 0; poll < seed % 4; ++poll) engine.poll();
+      if (seed % 4 == 0) meet(engine, world);
+      for (unsigned poll = 1; poll < seed % 4; ++poll) engine.poll();
       const Ref<Request> request = engine.receive(world, data_of(numbers), {0, 0});
-      meet(engine, world);
+      if (seed % 4 != 0) meet(engine, world);
       request->cancel();
       engine.wait(*request);
       received = !request->status().cancelled;
+      CHECK(numbers == counting(length, received ? 0 : 1));
     });
     CHECK(cancelled != received);
+    if (seed % 4 == 0) CHECK(cancelled);
   }
 }
 

@@ -1,6 +1,8 @@
 // The way to one rank of this host.
 module;
 #include <atomic>
+#include <cstddef>
+#include <cstdint>
 #include <utility>
 export module belay.transport.shm.outlet;
 export import belay.transport.shm.board;
@@ -15,8 +17,18 @@ class Outlet {
       : ring_(std::move(channel), trays), reader_(reader), doorbell_(doorbell), own_seat_(own_seat) {}
 
   // The same as Transport::send.
-  [[clang::always_inline]] bool send(const Header& header, Payload payload) {
-    if (!ring_.write(header, payload)) return false;
+  bool send(const Header& header, Payload payload) { return ring_.write(header, payload) && announce(); }
+  // For at most `inline_size` bytes. It may refuse what `send` would take.
+  [[clang::always_inline]] bool send_short(const Header& header, const std::byte* bytes, std::uint32_t size) {
+    return ring_.write_short(header, bytes, size) && announce();
+  }
+
+  // A packet often brings a reply. The peer is polling the line that this will go in, and taking it back can
+  // overlap with the work in between.
+  void expect_reply() const { ring_.claim_next_cell(); }
+
+ private:
+  [[clang::always_inline]] bool announce() {
     light_fence();
     if (!ring_.watched()) [[unlikely]]
       reader_.knock(own_seat_);
@@ -25,11 +37,6 @@ class Outlet {
     return true;
   }
 
-  // A packet often brings a reply. The peer is polling the line that this will go in, and taking it back can
-  // overlap with the work in between.
-  void expect_reply() const { ring_.claim_next_cell(); }
-
- private:
   RingWriter ring_;
   Board& reader_;
   const Doorbell& doorbell_;

@@ -17,10 +17,12 @@ import belay.transport.shm.filler;
 namespace belay::core {
 
 constexpr std::uint32_t cell_count = 256;
-constexpr std::uint32_t inline_size = cache_line - sizeof(Header);
+export inline constexpr std::uint32_t inline_size = cache_line - sizeof(Header);
 // A burst would otherwise wait for one line after another. Lines claimed further ahead are lost again
 // to the prefetcher of a reader that keeps up.
 constexpr std::uint32_t cells_claimed_ahead = 3;
+// For the same reason a reader that expects more fetches a few lines ahead.
+constexpr std::uint32_t cells_fetched_ahead = 4;
 // Past this, the processor's own prefetching has caught up.
 constexpr std::uint32_t most_bytes_ahead = 4 * kib;
 // The rest of a long run of bytes is better off in the ring, which can be filled past the caches.
@@ -62,7 +64,9 @@ class RingEnd {
         trays_(trays),
         memory_(std::move(memory)) {}
 
-  [[nodiscard]] Cell& cell() const { return channel_->cells[at_.cells % cell_count]; }
+  [[nodiscard]] Cell& cell(std::uint32_t ahead = 0) const {
+    return channel_->cells[(at_.cells + ahead) % cell_count];
+  }
   [[nodiscard]] std::uint32_t lap() const { return (at_.cells / cell_count + 1) & 0xff; }
 
   // Where the next payload starts. One that would cross the end of the ring starts at its beginning.
@@ -92,16 +96,34 @@ export class RingWriter : RingEnd {
   void claim_next_cell() const { prefetch_for_writing(&cell()); }
 
   // False if the ring is full.
-  [[clang::always_inline]] bool write(const Header& header, Payload payload) {
+  bool write(const Header& header, Payload payload) {
+    if (!has_cell()) return false;
     const auto size = static_cast<std::uint32_t>(payload.size);
-    Cell& next = cell();
-    if (at_.cells - consumed_.cells == cell_count && !has_room(at_.bytes)) [[unlikely]]
-      return false;
     if (size > inline_size) {
-      if (!write_outside(next, Data(*payload.data), payload.offset, size)) return false;
+      if (!write_outside(cell(), payload)) return false;
     } else if (size > 0) {
-      payload.data->pack(payload.offset, {next.payload, size});
+      payload.data->pack(payload.offset, {cell().payload, size});
     }
+    publish(cell(), header, size);
+    return true;
+  }
+
+  // The same for plain bytes that fit in the cell. It also refuses when the ring only looks full.
+  [[clang::always_inline]] bool write_short(const Header& header, const std::byte* bytes,
+                                            std::uint32_t size) {
+    if (looks_full()) [[unlikely]]
+      return false;
+    Cell& next = cell();
+    move_few(next.payload, bytes, size);
+    publish(next, header, size);
+    return true;
+  }
+
+ private:
+  [[nodiscard]] bool looks_full() const { return at_.cells - consumed_.cells == cell_count; }
+  bool has_cell() { return !looks_full() || has_room(at_.bytes); }
+
+  [[clang::always_inline]] void publish(Cell& next, const Header& header, std::uint32_t size) {
     // Field by field: a wide load of narrow stores would wait for every store before them to finish.
     next.header.subject = header.subject;
     next.header.source = header.source;
@@ -110,21 +132,21 @@ export class RingWriter : RingEnd {
     next.header.call = header.call;
     next.header.kind = header.kind;
     next.header.size = header.size;
-    std::atomic_ref(next.header.frame).store(lap() << lap_shift | size, std::memory_order_release);
-    prefetch_for_writing(&channel_->cells[(++at_.cells + cells_claimed_ahead) % cell_count]);
-    return true;
+    const std::uint32_t frame = lap() << lap_shift | size;
+    prefetch_for_writing(&cell(1 + cells_claimed_ahead));
+    ++at_.cells;
+    std::atomic_ref(next.header.frame).store(frame, std::memory_order_release);
   }
 
- private:
   [[nodiscard]] bool goes_on_tray(Payload payload) const {
     return !trays_.empty() && (payload.offset < longest_run_on_trays || !payload.data->contiguous());
   }
 
-  [[gnu::noinline]] bool write_outside(Cell& next, const Data& data, Bytes offset, std::uint32_t size) {
-    const Payload payload{&data, offset, size};
+  bool write_outside(Cell& next, Payload payload) {
+    const auto size = static_cast<std::uint32_t>(payload.size);
     if (goes_on_tray(payload)) {
       const Trays::Number tray = trays_.take();
-      data.pack(offset, {trays_[tray], size});
+      payload.data->pack(payload.offset, {trays_[tray], size});
       next.tray = tray;
       return true;
     }
@@ -165,6 +187,11 @@ export class RingReader : RingEnd {
 
   [[nodiscard]] bool ready() const {
     return std::atomic_ref(cell().header.frame).load(std::memory_order_acquire) >> lap_shift == lap();
+  }
+
+  void fetch_ahead() const { __builtin_prefetch(&cell(cells_fetched_ahead - 1)); }
+  void begin_fetching_ahead() const {
+    for (std::uint32_t ahead = 1; ahead < cells_fetched_ahead - 1; ++ahead) __builtin_prefetch(&cell(ahead));
   }
 
   // Hands the packet that is ready to `sink`, and passes on its answer.
