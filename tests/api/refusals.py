@@ -103,6 +103,11 @@ CASES = [
         "world.allreduce(1.0, belay::sum, ints)", "world.allreduce(1, belay::sum, ints)", "the same elements"
     ),
     Case(
+        "world.allreduce(belay::Datatype<int>::strided(2, 2).of(ints), belay::sum, ints)",
+        "(void)world.broadcast(belay::Datatype<int>::strided(2, 2).of(ints))",
+        "cannot work on a Slice",
+    ),
+    Case(
         "auto a = world.allgather(vector<std::string>())",
         "auto a = world.broadcast(vector<std::string>())",
         "takes plain values",
@@ -130,7 +135,7 @@ CASES = [
 def diagnostics(bodies: list[str]) -> list[str]:
     """Each with its notes. Body N is in a file named caseN."""
     entries = json.loads((BUILD / "compile_commands.json").read_text())
-    command = next(entry["command"] for entry in entries if entry["file"].endswith("ranks/api.cpp"))
+    command = next(entry["command"] for entry in entries if entry["file"].endswith("ranks/api_types.cpp"))
     words = shlex.split(command.partition(" -MD ")[0])
     functions = (f'#line 1 "case{n}"\nvoid case{n}() {{ {body}; }}\n' for n, body in enumerate(bodies))
     flags = ["-Wno-unused-variable", "-Wno-unused-private-field", "-Werror", "-ferror-limit=0"]
