@@ -205,19 +205,16 @@ class Detached {
 // A buffer, count and datatype. Those of a section become one element of a datatype made for the call.
 class Described {
  public:
-  [[gnu::always_inline]] Described(const char* name, const Descriptor& array, MPI_Count given_count,
-                                   int given_type)
+  [[gnu::noinline]] Described(const char* name, const Descriptor& array, MPI_Count given_count,
+                              int given_type)
       : address(address_of(array.base)), count(given_count), type(handle<MPI_Datatype>(given_type)) {
-    if (array.plainly_contiguous()) [[likely]]
-      return;
-    if (!array.has_no_gaps()) made_ = section_type(name, array, count, type);
+    if (!array.contiguous()) made_ = section_type(name, array, count, type);
     if (made_ == nullptr) return;
     count = 1;
     type = made_;
   }
-  [[gnu::always_inline]] ~Described() {
-    if (MPI_Datatype made = made_) [[unlikely]]
-      PMPI_Type_free(&made);
+  ~Described() {
+    if (made_ != nullptr) PMPI_Type_free(&made_);
   }
 
   void* address;
@@ -232,13 +229,10 @@ class Described {
 class Staging {
  public:
   ~Staging() {
-    if (copies_ != nullptr) [[unlikely]]
-      write_back(copies_, nullptr);
+    if (copies_ != nullptr) write_back(copies_, nullptr);
   }
-  [[gnu::always_inline]] void* operator()(const Descriptor& array) {
-    if (array.contiguous()) [[likely]]
-      return address_of(array.base);
-    return stage(copies_, array);
+  void* operator()(const Descriptor& array) {
+    return array.contiguous() ? address_of(array.base) : stage(copies_, array);
   }
   void follow(MPI_Request* request) {
     if (copies_ != nullptr && *request != nullptr) write_back(std::exchange(copies_, nullptr), request);

@@ -56,12 +56,13 @@ struct Descriptor {
   [[nodiscard]] std::ptrdiff_t stride(int axis) const {
     return dimensions[axis].stride * std::max(span, element_size);
   }
-  [[nodiscard]] bool plainly_contiguous() const {
-    return (rank == 1 && dimensions[0].stride == 1 && span == element_size) || rank == 0;
+  [[nodiscard]] bool contiguous() const {
+    if (rank == 1 && dimensions[0].stride == 1 && span == element_size) [[likely]]
+      return true;
+    return rank == 0 || has_no_gaps();
   }
-  [[nodiscard]] bool contiguous() const { return plainly_contiguous() || has_no_gaps(); }
   // The last extent of an assumed-size array is negative, and such an array has no gaps.
-  [[nodiscard, gnu::cold, gnu::noinline, clang::preserve_most]] bool has_no_gaps() const noexcept {
+  [[nodiscard, gnu::noinline, clang::preserve_most]] bool has_no_gaps() const noexcept {
     bool gapless = true;
     std::ptrdiff_t size = element_size;
     for (int axis = 0; axis < rank; size *= extent(axis++)) {

@@ -42,8 +42,7 @@ class Lock {
       favourite_depth_.store(favourite_depth_.load(std::memory_order_relaxed) - 1, std::memory_order_release);
       return;
     }
-    if (depth_ == 1 && sleeper_ != nullptr) std::exchange(sleeper_, nullptr)->wake();
-    if (--depth_ == 0) let_go();
+    unlock_slowly();
   }
 
   // Whether a second thread has ever asked for the lock.
@@ -63,7 +62,9 @@ class Lock {
  private:
   static const void* this_thread() { return __builtin_thread_pointer(); }
 
-  [[gnu::noinline]] void lock_slowly() noexcept;
+  // These keep their callers' registers, so that the favourite's calls need save none for them.
+  [[gnu::noinline, clang::preserve_most]] void lock_slowly() noexcept;
+  [[gnu::noinline, clang::preserve_most]] void unlock_slowly() noexcept;
   void let_go() noexcept;
   int release() noexcept;
 
@@ -120,6 +121,11 @@ void Lock::lock_slowly() noexcept {
   }
   if (__tsan_acquire != nullptr) __tsan_acquire(this);
   depth_ = 1;
+}
+
+void Lock::unlock_slowly() noexcept {
+  if (depth_ == 1 && sleeper_ != nullptr) std::exchange(sleeper_, nullptr)->wake();
+  if (--depth_ == 0) let_go();
 }
 
 void Lock::let_go() noexcept {

@@ -142,19 +142,28 @@ class Registry {
   void define(Handle handle, Kind kind, Ref<const Object> object);
   void vacate(Slot& slot);
   [[gnu::noinline]] void add_slots();
-  std::int32_t fresh_integer();
-  void grow_integers();
-  [[nodiscard]] std::size_t cell_of(std::int32_t integer) const;
+
+  // An integer's low bits choose its cell. The cell is free again once that slot has lost the integer.
+  struct Cell {
+    std::int32_t integer = -1;
+    std::uint32_t slot = 0;
+  };
+  Cell& cell_of(std::int32_t integer) { return cells_[integer & cell_mask_]; }
+  [[nodiscard]] bool taken(const Cell& cell) const { return slots_[cell.slot].integer == cell.integer; }
+  [[gnu::noinline, clang::preserve_most]] std::int32_t integer_without_slot(Handle handle) noexcept;
+  [[gnu::noinline, clang::preserve_most]] void pass_taken_integers() noexcept;
+  void grow_cells();
 
   std::vector<Slot> slots_;  // a power of two of them, so that a mask keeps any handle within bounds
   std::uint64_t slot_mask_ = predefined_slots - 1;
   std::uint32_t first_free_ = 0;  // 0 when there is none
   std::vector<Revival*> revivals_;
 
-  // An integer's low bits choose its cell, which holds its slot, or 0.
-  std::vector<std::uint32_t> integer_cells_;
-  std::size_t integers_live_ = 0;
-  std::int32_t last_integer_ = reserved;
+  std::int32_t cell_mask_ = 255;
+  std::vector<Cell> cells_ = std::vector<Cell>(cell_mask_ + 1);
+  std::int32_t next_integer_ = reserved;
+  std::int32_t lap_start_ = reserved;
+  std::int32_t passed_ = 0;  // taken cells, in this lap
 };
 
 }  // namespace belay::core

@@ -110,10 +110,7 @@ void Registry::remove_all(Kind kind) {
 }
 
 [[clang::always_inline]] void Registry::vacate(Slot& slot) {
-  if (slot.integer != 0) [[unlikely]] {
-    integer_cells_[cell_of(slot.integer)] = 0;
-    --integers_live_;
-  }
+  slot.integer = 0;
   slot.kind = Kind::none;
   // A slot that has used up its generations is retired, so no handle ever recurs.
   if ((static_cast<std::uint64_t>(slot.handle) >> slot_bits & last_generation) != last_generation)

@@ -127,14 +127,27 @@ def body(procedure: Procedure, callee: str, f08: bool) -> list[str]:
     )
 
 
-def definition(procedure: Procedure, name: str, callee: str, f08: bool) -> str:
+def definition(procedure: Procedure, name: str, f08: bool, lines: list[str]) -> str:
     given = parameters(procedure)
     heads = [declaration(each, procedure.large, f08) for each in given]
     heads += ["int* ierror"] if has_ierror(procedure) else []
     heads += [f"std::size_t {each.name}_length" for each in given if each.kind.sort == "string"]
     result = procedure.returns.c_types[0] if procedure.returns else "void"
-    lines = "".join(f"  {line}\n" for line in body(procedure, callee, f08))
-    return f"{result} {name}({', '.join(heads)}) {{\n{lines}}}\n"
+    return f"{result} {name}({', '.join(heads)}) {{\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+
+
+def short_cut(procedure: Procedure, plain: str, general: str) -> list[str]:
+    """Contiguous buffers need only their addresses, as in the other interfaces."""
+    given = parameters(procedure)
+    buffers = [each.name for each in given if each.kind.sort == "buffer"]
+    names = [each.name for each in given] + (["ierror"] if has_ierror(procedure) else [])
+    names += [f"{each.name}_length" for each in given if each.kind.sort == "string"]
+    addresses = [f"{name}->base" if name in buffers else name for name in names]
+    condition = " && ".join(f"{name}->contiguous()" for name in buffers)
+    return [
+        f"if ({condition}) [[likely]] return {plain}({', '.join(addresses)});",
+        f"return {general}({', '.join(names)});",
+    ]
 
 
 def aliases(function: str, name: str, prefixes: tuple[str, ...] = ("", "P")) -> str:
@@ -150,19 +163,20 @@ def aliases(function: str, name: str, prefixes: tuple[str, ...] = ("", "P")) -> 
 
 def forms(procedure: Procedure, callee: str) -> str:
     """The two interfaces pass all but buffers alike, so most procedures have one function for both."""
-    differs = has_sort(procedure, "buffer") or any(
-        each.name == "buffer_addr" for each in procedure.parameters
-    )
-    names: dict[bool, list[str]] = {}
-    for f08 in (False, True):
-        names.setdefault(f08 and differs, []).extend(specific_names(procedure, f08))
-    text = ""
-    for f08, specifics in names.items():
-        function = f"shim_{procedure.c_name}{'_f08' if f08 else ''}"
-        if specifics:
-            text += definition(procedure, function, callee, f08)
-            text += "".join(aliases(function, name) for name in specifics)
-    return text
+    plain = f"shim_{procedure.c_name}"
+    text = "[[gnu::noinline]] " + definition(procedure, plain, False, body(procedure, callee, False))
+    modern = f"{plain}_f08"
+    if has_sort(procedure, "buffer"):
+        general = f"{plain}_sections"
+        text += "[[gnu::cold, gnu::noinline]] "
+        text += definition(procedure, general, True, body(procedure, callee, True))
+        text += definition(procedure, modern, True, short_cut(procedure, plain, general))
+    elif any(each.name == "buffer_addr" for each in procedure.parameters):
+        text += definition(procedure, modern, True, body(procedure, callee, True))
+    else:
+        modern = plain
+    text += "".join(aliases(plain, name) for name in specific_names(procedure, f08=False))
+    return text + "".join(aliases(modern, name) for name in specific_names(procedure, f08=True))
 
 
 def shim(procedures: list[Procedure], twins: list[Procedure], ready: list[Procedure]) -> str:
