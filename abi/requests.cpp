@@ -128,7 +128,7 @@ Request* first_active(Requests requests) {
   return first;
 }
 
-// This also finds a bad handle before anything changes.
+// This also checks every handle.
 bool all_done(Requests requests) {
   bool done = true;
   for (std::size_t index = 0; index < requests.size(); ++index) {
@@ -149,8 +149,10 @@ bool all_done(Requests requests) {
   return ended;
 }
 
-// Ends requests from the first on, for as long as they are of the usual kind, and gives their number.
+// Waits for requests from the first on and ends them, for as long as they are of the usual kind. Gives their
+// number.
 std::size_t complete_simply(Requests requests, StatusSlots statuses) {
+  bool checked = false;
   for (std::size_t index = 0; index < requests.size(); ++index) {
     const Held<Request> handle = requests[index];
     if (end_simply(handle, statuses[index])) [[likely]]
@@ -159,19 +161,23 @@ std::size_t complete_simply(Requests requests, StatusSlots statuses) {
       report_empty(statuses[index]);
       continue;
     }
-    engine().wait(*Ref(handle.get()));
+    const Ref<Request> request = handle.get();
+    if (!request->done()) engine().poll();
+    if (!request->done()) {
+      if (!std::exchange(checked, true)) all_done(requests);  // a bad handle must not hide behind a wait
+      engine().wait(*request);
+    }
     if (!end_simply(handle, statuses[index])) return index;
   }
   return requests.size();
 }
 
 bool complete_all(Way way, Requests requests, StatusSlots statuses) {
-  if (all_done(requests)) {
-    engine().poll_now_and_then();
-  } else if (way != Way::wait) {
+  if (way != Way::wait && !all_done(requests)) {
     engine().poll_politely();
     if (!all_done(requests)) return false;
   }
+  engine().poll_now_and_then();
   Reports reports(way, statuses, way == Way::look ? 0 : complete_simply(requests, statuses));
   while (reports.count() < requests.size()) reports.add(requests[reports.count()], reports.count());
   reports.conclude();

@@ -11,7 +11,7 @@ export module belay.base.fence;
 namespace belay::core {
 
 // Where the kernel refuses membarrier, as some sandboxes do, both sides run a real fence.
-constinit std::atomic<bool> expedited = false;
+[[gnu::visibility("hidden")]] constinit std::atomic<bool> expedited = false;
 
 bool membarrier(int command) { return ::syscall(SYS_membarrier, command, 0, 0) == 0; }
 

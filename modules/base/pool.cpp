@@ -27,7 +27,7 @@ struct Shelf {
 };
 
 // Shared by all engines of a process, under the lock that every call holds.
-constinit std::array<Shelf, largest_block / step + 1> shelves;
+[[gnu::visibility("hidden")]] constinit std::array<Shelf, largest_block / step + 1> shelves;
 
 constexpr std::size_t steps_for(std::size_t size) { return (size + step - 1) / step; }
 

@@ -84,7 +84,7 @@ union Immortal {
   ~Immortal() {}
   Runtime runtime;
 };
-Immortal the_one;
+[[gnu::visibility("hidden")]] Immortal the_one;  // hidden, so that code addresses it directly
 
 export inline Runtime& runtime() { return the_one.runtime; }
 

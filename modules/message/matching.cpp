@@ -39,6 +39,12 @@ Envelope widened(Envelope envelope, Wild wild) {
   return envelope;
 }
 
+// Source and tag, to compare or hash in one step.
+std::uint64_t address_in(Envelope envelope) {
+  return std::uint64_t{static_cast<std::uint32_t>(envelope.tag)} << 32 |
+         static_cast<std::uint32_t>(envelope.source);
+}
+
 bool matches(Envelope pattern, Envelope message) {
   return pattern.channel == message.channel &&
          (pattern.source == message.source || pattern.source == any_source) &&
@@ -79,9 +85,7 @@ class Index {
 
   Bucket& bucket(Envelope key) {
     constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    const std::uint64_t address =
-        std::uint64_t{static_cast<std::uint32_t>(key.source)} << 32 | static_cast<std::uint32_t>(key.tag);
-    return buckets_[(key.channel * golden_ratio + address) * golden_ratio >>
+    return buckets_[(key.channel * golden_ratio + address_in(key)) * golden_ratio >>
                     (64 - std::countr_zero(bucket_count_))];
   }
 
@@ -117,12 +121,15 @@ export class PostedQueue {
   // The oldest receive that matches `message`.
   Posted* find(Envelope message) {
     Posted* head = items_.first();
-    return head == nullptr || matches(head->envelope, message) ? head : search(Envelope(message));
+    if (head == nullptr || (head->envelope.channel == message.channel &&
+                            address_in(head->envelope) == address_in(message))) [[likely]]
+      return head;
+    return search(Envelope(message));
   }
 
  private:
   [[gnu::noinline]] Posted* search(Envelope message) {
-    if (size_ <= short_list)
+    if (size_ <= short_list || matches(items_.first()->envelope, message))
       return items_.find([&](const Posted& item) { return matches(item.envelope, message); });
     Posted* best = nullptr;
     for (const Wild wild : {Wild::none, Wild::source, Wild::tag, Wild::both}) {

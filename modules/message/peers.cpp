@@ -100,7 +100,7 @@ class Peers {
   // Called when an eager message from `peer` no longer needs buffering.
   void repay(Peer& peer, Bytes cost) {
     peer.owed += cost;
-    if (peer.owed * 4 > allowance_) [[unlikely]]
+    if (peer.owed > most_owed_) [[unlikely]]
       return_credit(peer);
   }
 
@@ -119,6 +119,7 @@ class Peers {
   Routes routes_;
   Process self_;
   Bytes allowance_;
+  Bytes most_owed_ = allowance_ / 4;
   std::vector<std::unique_ptr<Peer>> peers_;
   List<Peer, Peer> backlog_;
 };

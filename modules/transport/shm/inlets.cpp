@@ -40,10 +40,8 @@ class Inlets {
       if (!inlet->ring.ready()) continue;
       busy = inlet->heard = true;
       if (inlet->way_back) inlet->way_back->expect_reply();
-      for (int turn = 1; inlet->ring.read(inlet->process, sink) && turn < packets_per_turn; ++turn) {
-        if (turn == 1) inlet->ring.begin_fetching_ahead();
-        inlet->ring.fetch_ahead();
-        if (!inlet->ring.ready()) break;
+      int turn = packets_per_turn;
+      while (inlet->ring.read(inlet->process, sink) && --turn > 0 && inlet->ring.ready()) {
       }
       light_fence();
       if (inlet->board.presence.load() == Presence::asleep_for_room) [[unlikely]]
@@ -53,8 +51,9 @@ class Inlets {
   }
 
  private:
-  // One busy peer must not keep the others, or the caller, waiting for long.
-  static constexpr int packets_per_turn = 64;
+  // One busy peer must not keep the others waiting for long, and a caller that works between turns lets a
+  // writer get ahead.
+  static constexpr int packets_per_turn = 16;
   // Dropping silent rings costs a heavy fence, so it waits until polling them has cost far more.
   static constexpr std::uint32_t polls_per_sweep = 1U << 16;
   static constexpr std::size_t rings_always_watched = 2;

@@ -23,9 +23,8 @@ class Outlet {
     return ring_.write_short(header, bytes, size) && announce();
   }
 
-  // A packet often brings a reply. The peer is polling the line that this will go in, and taking it back can
-  // overlap with the work in between.
-  void expect_reply() const { ring_.claim_next_cell(); }
+  // Called when a packet has come from this peer.
+  void expect_reply() { ring_.expect_reply(); }
 
  private:
   [[clang::always_inline]] bool announce() {

@@ -3,6 +3,7 @@
 // cache miss; a larger one goes on a tray, or failing that in a ring of bytes beside the cells. Every
 // line has one writer at a time, and nothing here is an atomic read-modify-write.
 module;
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -20,9 +21,12 @@ constexpr std::uint32_t cell_count = 256;
 export inline constexpr std::uint32_t inline_size = cache_line - sizeof(Header);
 // A burst would otherwise wait for one line after another. Lines claimed further ahead are lost again
 // to the prefetcher of a reader that keeps up.
-constexpr std::uint32_t cells_claimed_ahead = 3;
-// For the same reason a reader that expects more fetches a few lines ahead.
-constexpr std::uint32_t cells_fetched_ahead = 4;
+constexpr std::uint32_t cells_claimed_ahead = 4;
+// A burst that follows a packet from the peer is probably like the last one, and starts with its lines on
+// their way.
+constexpr std::uint32_t most_cells_expected = 16;
+// A writer that waits for room polls the line in which the reader gives it, so that comes in batches.
+constexpr std::uint32_t cells_per_release = 64;
 // Past this, the processor's own prefetching has caught up.
 constexpr std::uint32_t most_bytes_ahead = 4 * kib;
 // The rest of a long run of bytes is better off in the ring, which can be filled past the caches.
@@ -93,7 +97,14 @@ export class RingWriter : RingEnd {
   // Whether the reader polls this ring. If not, the writer must knock.
   [[nodiscard]] bool watched() const { return channel_->watched.load(std::memory_order_relaxed); }
 
-  void claim_next_cell() const { prefetch_for_writing(&cell()); }
+  // The peer is polling the line that a reply will go in, and taking it back can overlap with the work in
+  // between.
+  void expect_reply() {
+    prefetch_for_writing(&cell());
+    const std::uint32_t expected =
+        std::min(at_.cells - std::exchange(reply_, at_.cells), most_cells_expected);
+    for (std::uint32_t ahead = 1; ahead < expected; ++ahead) prefetch_for_writing(&cell(ahead));
+  }
 
   // False if the ring is full.
   bool write(const Header& header, Payload payload) {
@@ -133,7 +144,7 @@ export class RingWriter : RingEnd {
     next.header.kind = header.kind;
     next.header.size = header.size;
     const std::uint32_t frame = lap() << lap_shift | size;
-    prefetch_for_writing(&cell(1 + cells_claimed_ahead));
+    if (at_.cells != reply_) prefetch_for_writing(&cell(cells_claimed_ahead));
     ++at_.cells;
     std::atomic_ref(next.header.frame).store(frame, std::memory_order_release);
   }
@@ -175,7 +186,8 @@ export class RingWriter : RingEnd {
   }
 
   Filler filler_;
-  Position consumed_;  // as last read: the reader's line is fetched only when the ring looks full
+  std::uint32_t reply_ = 0;  // the first cell since the peer was heard from, which is not yet a burst
+  Position consumed_;        // as last read: the reader's line is fetched only when the ring looks full
 };
 
 export class RingReader : RingEnd {
@@ -189,11 +201,6 @@ export class RingReader : RingEnd {
     return std::atomic_ref(cell().header.frame).load(std::memory_order_acquire) >> lap_shift == lap();
   }
 
-  void fetch_ahead() const { __builtin_prefetch(&cell(cells_fetched_ahead - 1)); }
-  void begin_fetching_ahead() const {
-    for (std::uint32_t ahead = 1; ahead < cells_fetched_ahead - 1; ++ahead) __builtin_prefetch(&cell(ahead));
-  }
-
   // Hands the packet that is ready to `sink`, and passes on its answer.
   template <class Reader>
   [[clang::always_inline]] bool read(Process from, Reader& sink) {
@@ -201,9 +208,8 @@ export class RingReader : RingEnd {
     const std::uint32_t size = next.header.frame & ((1U << lap_shift) - 1);
     const bool more = size <= inline_size ? sink.deliver(from, next.header, {next.payload, size})
                                           : read_outside(next, size, from, sink);
-    const Position end{at_.cells + 1, at_.bytes};
-    at_.cells = end.cells;
-    channel_->consumed.store(end, std::memory_order_release);
+    if (++at_.cells % cells_per_release == 0 || size > inline_size)
+      channel_->consumed.store({at_.cells, at_.bytes}, std::memory_order_release);
     return more;
   }
 
@@ -212,8 +218,8 @@ export class RingReader : RingEnd {
     const Trays::Number tray = next.tray;
     const std::uint32_t start = start_for(size);
     const std::byte* source = tray != Trays::none ? trays_[tray] : in_ring(start);
-    if (size <= most_bytes_ahead) {
-      for (std::uint32_t offset = 0; offset < size; offset += cache_line) __builtin_prefetch(source + offset);
+    for (std::uint32_t offset = 0; offset < size && size <= most_bytes_ahead; offset += cache_line) {
+      tray != Trays::none ? prefetch_for_writing(source + offset) : __builtin_prefetch(source + offset);
     }
     const bool more = sink.deliver(from, next.header, {source, size});
     if (tray != Trays::none) {
