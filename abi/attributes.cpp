@@ -18,7 +18,8 @@ std::optional<int> predefined_value(int key) {
     case MPI_IO: return MPI_ANY_SOURCE;
     case MPI_HOST: return MPI_PROC_NULL;
     case MPI_WTIME_IS_GLOBAL: return 0;
-    case MPI_APPNUM: return engine().place().application;
+    case MPI_APPNUM:
+      return engine().place().application >= 0 ? std::optional(engine().place().application) : std::nullopt;
     case MPI_LASTUSEDCODE: return error_codes().last_used();
     case MPI_UNIVERSE_SIZE: return engine().place().universe;
     default: return std::nullopt;
