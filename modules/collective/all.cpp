@@ -20,18 +20,16 @@ Bytes bytes_around(const Team& team, const Blocks& blocks, int distance, int cou
 }
 
 // Bruck's algorithm. A rank holds the blocks from its own onwards, and doubles them in each of log p rounds.
-Task allgather_by_doubling(Team team, Data own, Blocks receive) {
+export Task allgather_by_doubling(Team team, Data own, Blocks receive) {
   const Memory held(team, bytes_around(team, receive, 0, team.size));
-  const auto run = [&](Bytes offset, Bytes size) {
-    return packed(held.at(offset), size, *receive.first().type);
-  };
+  const Datatype& type = *receive.first().type;
   Bytes filled = bytes_around(team, receive, 0, 1);
-  team.copy(own, run(0, filled));
+  team.copy(own, packed(held.at(0), filled, type));
   for (int have = 1; have < team.size;) {
     const int count = std::min(have, team.size - have);
     const Bytes coming = bytes_around(team, receive, have, count);
-    team.send(run(0, bytes_around(team, receive, 0, count)), team.before(have));
-    team.receive(run(filled, coming), team.after(have));
+    team.send(packed(held.at(0), bytes_around(team, receive, 0, count), type), team.before(have));
+    team.receive(packed(held.at(filled), coming, type), team.after(have));
     co_await team.settled();
     filled += coming;
     have += count;
@@ -39,7 +37,7 @@ Task allgather_by_doubling(Team team, Data own, Blocks receive) {
   Bytes offset = 0;
   for (int distance = 0; distance < team.size; ++distance) {
     const Data block = receive[team.after(distance)];
-    team.copy(run(offset, block.bytes()), block);
+    team.copy(packed(held.at(offset), block.bytes(), type), block);
     offset += block.bytes();
   }
 }

@@ -10,6 +10,7 @@ module belay.collective.collective;
 import belay.collective.across;
 import belay.collective.all;
 import belay.collective.direct;
+import belay.collective.levels;
 import belay.collective.reduce;
 import belay.collective.rooted;
 import belay.collective.scan;
@@ -24,6 +25,8 @@ using Pattern = Collective::Pattern;
   const Collective& call = exchange.call;
   if (exchange.context.inter() && !call.local) return run_across(Team::remote(exchange), call);
   const Team team = Team::local(exchange);
+  if (!exchange.hosts().empty() && gains_from_levels(team)) [[unlikely]]
+    return run_in_levels(team);
   const Data& send = call.send.first();
   const Data& receive = call.receive.first();
   switch (call.pattern) {

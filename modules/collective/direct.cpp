@@ -15,7 +15,9 @@ export struct OwnBlock {
 };
 
 int first_step(const Team& team) { return team.across ? 0 : 1; }
-int ring_size(const Team& team) { return std::max(team.size, team.exchange.context.size()); }
+int ring_size(const Team& team) {
+  return team.across ? std::max(team.size, team.exchange.context.size()) : team.size;
+}
 bool last_window(const Team& team, int first) { return ring_size(team) - first <= team.tuning().window; }
 
 // In step s a rank sends to the one s places after it, which spreads the load, and means that partners

@@ -7,6 +7,7 @@ module;
 #include <coroutine>
 #include <exception>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 export module belay.collective.exchange;
@@ -62,6 +63,9 @@ class Exchange {
       return refuse_copy(from, to);
     core::copy(from, to);
   }
+
+  // See Job::Place.
+  [[nodiscard]] std::span<const int> hosts() const { return engine_.place().hosts; }
 
   // Whether a send is still reading `data`.
   [[nodiscard]] bool sending(const Data& data) const {

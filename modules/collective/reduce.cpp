@@ -204,10 +204,11 @@ export class Parts {
   std::vector<Count> starts_;
 };
 
+export using Allreduce = Task(*)(const Team& team, const Data& mine, const Data& out);
+
 // Gives every rank each segment of the result, with `allreduce`, and keeps what lies in this rank's part.
 // In place, that only overwrites segments that are done with.
-export Task reduce_and_select(Team team, const Parts& parts, Data out,
-                              Task (*allreduce)(const Team&, const Data&, const Data&)) {
+export Task reduce_and_select(Team team, const Parts& parts, Data out, Allreduce allreduce) {
   const Data whole = parts.whole();
   const Count length = elements_within(team.tuning().segment, *out.type);
   const Count start = parts.start(team.rank);
@@ -230,12 +231,12 @@ Task reduce_segment_of_parts(const Team& team, const Parts& parts, Count first, 
       team, [&parts, first, length](Rank rank) { return clipped(parts[rank], first, length); }, out);
 }
 
-export Task reduce_scatter(Team team, const Blocks& send, Data out) {
+export Task reduce_scatter(Team team, const Blocks& send, Data out, Allreduce of_short = allreduce) {
   const Tuning& tuning = team.tuning();
   const Parts parts(send, team.size);
   team.exchange.agree_on(parts.whole().bytes());
   if (team.size > 2 && parts.whole().bytes() <= team.size * tuning.forwarded_block) {
-    co_await reduce_and_select(team, parts, out, allreduce);
+    co_await reduce_and_select(team, parts, out, of_short);
     co_return;
   }
   // A round reduces one segment of every part. In place, its result lands on operands of this round or

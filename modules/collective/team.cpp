@@ -3,13 +3,14 @@
 module;
 #include <coroutine>
 #include <exception>
+#include <span>
 #include <utility>
 export module belay.collective.team;
 export import belay.collective.exchange;
 
 export namespace belay::core {
 
-// The ranks that an algorithm talks to: this rank's own group, or the remote one.
+// The ranks that an algorithm talks to: this rank's own group, a part of that, or the remote group.
 struct Team {
   static Team local(Exchange& exchange) {
     const Context& context = exchange.context;
@@ -21,9 +22,15 @@ struct Team {
     return {exchange, context.rank(), context.peers().size(), Lane::collective, true};
   }
 
-  void send(const Data& data, Rank to) const { exchange.send(data, to, lane); }
+  // Some of the ranks of a whole group, which become ranks 0, 1 and so on. This rank is the one at `place`.
+  [[nodiscard]] Team part(std::span<const Rank> ranks, Rank place) const {
+    return {exchange, place, static_cast<int>(ranks.size()), lane, false, ranks.data()};
+  }
+  [[nodiscard]] Rank in_group(Rank member) const { return members != nullptr ? members[member] : member; }
+
+  void send(const Data& data, Rank to) const { exchange.send(data, in_group(to), lane); }
   void receive(const Data& data, Rank from, const Fold& fold = {}) const {
-    exchange.receive(data, from, lane, fold);
+    exchange.receive(data, in_group(from), lane, fold);
   }
   void copy(const Data& from, const Data& to) const { exchange.copy(from, to); }
   [[nodiscard]] Exchange::Settled settled() const { return {exchange}; }
@@ -36,10 +43,11 @@ struct Team {
   [[nodiscard]] Rank before(int distance) const { return rank - distance + (distance > rank ? size : 0); }
 
   Exchange& exchange;
-  Rank rank;  // in its own group
+  Rank rank;  // in its own group, or in the part
   int size;
   Lane lane;
   bool across;
+  const Rank* members = nullptr;  // of a part
 };
 
 // An algorithm, or a part of one, that has started. Nothing is pending when it ends.

@@ -37,6 +37,9 @@ class Group : public Object {
   [[nodiscard]] const Ref<Object>& session() const { return session_; }
   void set_session(Ref<Object> session) { session_ = std::move(session); }
 
+  // A place for belay.collective.layout.
+  [[nodiscard]] Ref<Object>& layout() const { return layout_; }
+
  private:
   struct Listed {
     std::vector<Process> members;
@@ -48,6 +51,7 @@ class Group : public Object {
   int stride_ = 1;
   std::shared_ptr<Listed> listed_;
   Ref<Object> session_;
+  mutable Ref<Object> layout_;
 };
 
 }  // namespace belay::core

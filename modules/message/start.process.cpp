@@ -44,6 +44,7 @@ std::unique_ptr<Engine> start_engine(Lock& lock) {
   parts.crowded = host->crowded();
   parts.near = open_shared_memory(host, job.place());
   const std::optional<Process> stranger = next_on_another_host(*host, job.place());
+  if (stranger) job.learn_hosts(host->members());
   std::shared_ptr<Endpoint> fabric;
   if (stranger || parts.settings.fabric_only) {
     fabric = std::make_shared<Endpoint>(job, parts.settings, stranger);

@@ -11,6 +11,7 @@
 #include <deque>
 #include <exception>
 #include <functional>
+#include <map>
 #include <memory>
 #include <random>
 #include <span>
@@ -33,9 +34,11 @@ class Cluster {
   struct Options {
     int ranks = 2;
     unsigned seed = 1;
-    int ranks_per_host = 1 << 30;
+    std::function<int(int rank)> host_of = [](int) { return 0; };
     Bytes packet_size = 16 * kib;
     std::size_t packets_in_flight = 64;  // to each rank
+    // Packets take one round each, in any number, and everything else takes no time.
+    bool lockstep = false;
     bool crowded = false;
     Settings settings;
   };
@@ -43,7 +46,8 @@ class Cluster {
   struct Totals {
     long packets = 0;
     long bytes = 0;
-    int rounds = 0;  // the longest chain of packets, each sent after the one before had arrived
+    long packets_between_hosts = 0;
+    int rounds = 0;  // in lockstep
   };
 
   using Program = std::function<void(Engine& engine, const Context& world)>;
@@ -55,6 +59,13 @@ class Cluster {
     return cluster.totals_;
   }
 
+  // For a program. Serves the other ranks until all have called this, and itself sends nothing.
+  static void meet(Engine& engine) {
+    running->meet([&] { engine.poll(); });
+  }
+  // For a program: the totals since the last call. Call it on one rank, between two meetings.
+  static Totals take_totals() { return std::exchange(running->totals_, {}); }
+
  private:
   static constexpr std::size_t stack_size = 256 * kib;
 
@@ -62,25 +73,32 @@ class Cluster {
     Process from;
     Header header;
     std::vector<std::byte> payload;
-    int round;
   };
 
   struct Node {
     ucontext_t context{};
     std::unique_ptr<std::byte[]> stack = std::make_unique_for_overwrite<std::byte[]>(stack_size);
     std::deque<Parcel> inbox;
-    std::vector<int> refused;  // who waits for room in the inbox
-    int round = 0;
+    std::vector<int> refused;                   // who waits for room in the inbox
+    std::map<std::string, std::string> values;  // that it has put
+    int host = 0;
     bool runnable = false;
     bool ended = false;
   };
 
   struct Place final : Job {
     Place(Cluster& cluster, int rank) : Job({Process{rank}, cluster.options_.ranks}), cluster(cluster) {}
-    void put(std::string_view /*key*/, std::string_view /*value*/) override {}
-    std::string get(Process /*owner*/, std::string_view /*key*/) override { return {}; }
-    void enter_barrier() override { ++cluster.finished_; }
-    bool barrier_passed() override { return cluster.finished_ == cluster.options_.ranks; }
+    void put(std::string_view key, std::string_view value) override {
+      CHECK(value.size() <= longest_value);
+      cluster.nodes_[index_of(place().self)].values[std::string(key)] = value;
+    }
+    std::string get(Process owner, std::string_view key) override {
+      return cluster.nodes_[index_of(owner)].values.at(std::string(key));
+    }
+    void enter_barrier() override {
+      cluster.meet([this] { cluster.leave(cluster.nodes_[index_of(place().self)], false); });
+    }
+    bool barrier_passed() override { return true; }
     Cluster& cluster;
   };
 
@@ -88,8 +106,7 @@ class Cluster {
   struct Wire final : Transport {
     Wire(Cluster& cluster, int rank, bool near) : cluster(cluster), rank(rank), near(near) {}
     [[nodiscard]] bool reaches(Process peer) const override {
-      const int per_host = cluster.options_.ranks_per_host;
-      return !near || world_rank(peer) / per_host == rank / per_host;
+      return !near || cluster.nodes_[index_of(peer)].host == cluster.nodes_[rank].host;
     }
     [[nodiscard]] Bytes packet_size() const override { return cluster.options_.packet_size; }
     bool send(Process to, const Header& header, Payload payload) override {
@@ -102,21 +119,38 @@ class Cluster {
   };
 
   Cluster(const Options& options, const Program& program)
-      : options_(options), program_(program), random_(options.seed), nodes_(options.ranks) {}
+      : options_(options), program_(program), random_(options.seed), nodes_(options.ranks) {
+    for (int rank = 0; rank < options.ranks; ++rank) {
+      nodes_[rank].host = options.host_of(rank);
+      members_[nodes_[rank].host].push_back(Process{rank});
+    }
+  }
+
+  // Calls `idle` until every rank has come here.
+  void meet(const std::function<void()>& idle) {
+    const long everyone = (arrivals_ / options_.ranks + 1) * options_.ranks;
+    if (++arrivals_ == everyone) wake_all();
+    while (arrivals_ < everyone) idle();
+  }
 
   bool send(int from, int to, const Header& header, Payload payload) {
     Node& target = nodes_[to];
-    if (target.inbox.size() >= options_.packets_in_flight) {
+    if (!options_.lockstep && target.inbox.size() >= options_.packets_in_flight) {
       target.refused.push_back(from);
       return false;
     }
-    Parcel parcel{Process{from}, header, std::vector<std::byte>(payload.size), nodes_[from].round + 1};
+    Parcel parcel{Process{from}, header, std::vector<std::byte>(payload.size)};
     if (payload.size > 0) payload.data->pack(payload.offset, parcel.payload);
-    target.inbox.push_back(std::move(parcel));
+    if (options_.lockstep) {
+      in_transit_.emplace_back(to, std::move(parcel));
+    } else {
+      target.inbox.push_back(std::move(parcel));
+      wake(to);
+    }
     ++totals_.packets;
+    if (target.host != nodes_[from].host) ++totals_.packets_between_hosts;
     totals_.bytes += payload.size;
     wake(from);
-    wake(to);
     return true;
   }
 
@@ -130,8 +164,6 @@ class Cluster {
       const auto oldest = std::ranges::find(node.inbox, from, &Parcel::from);
       const Parcel parcel = std::move(*oldest);
       node.inbox.erase(oldest);
-      node.round = std::max(node.round, parcel.round);
-      totals_.rounds = std::max(totals_.rounds, node.round);
       if (!sink.deliver(from, parcel.header, parcel.payload)) break;
     }
     for (const int waiting : std::exchange(node.refused, {})) wake(waiting);
@@ -143,6 +175,20 @@ class Cluster {
     if (!nodes_[rank].ended && !std::exchange(nodes_[rank].runnable, true)) runnable_.push_back(rank);
   }
 
+  void wake_all() {
+    for (int rank = 0; rank < options_.ranks; ++rank) wake(rank);
+  }
+
+  bool next_round() {
+    if (in_transit_.empty()) return false;
+    ++totals_.rounds;
+    for (auto& [to, parcel] : std::exchange(in_transit_, {})) {
+      nodes_[to].inbox.push_back(std::move(parcel));
+      wake(to);
+    }
+    return !runnable_.empty();
+  }
+
   void schedule() {
     for (Node& node : nodes_) {
       ::getcontext(&node.context);
@@ -152,15 +198,15 @@ class Cluster {
     running = this;
     constexpr int idle_sweeps_in_a_deadlock = 2000;
     for (int idle_sweeps = 0; !std::ranges::all_of(nodes_, &Node::ended);) {
-      const long packets = totals_.packets;
-      for (int rank = 0; rank < options_.ranks; ++rank) wake(rank);
-      while (!runnable_.empty()) {
+      const long events = totals_.packets + arrivals_;
+      wake_all();
+      while (!runnable_.empty() || next_round()) {
         std::swap(runnable_[random_() % runnable_.size()], runnable_.back());
         current_ = runnable_.back();
         runnable_.pop_back();
         enter(nodes_[current_]);
       }
-      idle_sweeps = totals_.packets == packets ? idle_sweeps + 1 : 0;
+      idle_sweeps = totals_.packets + arrivals_ == events ? idle_sweeps + 1 : 0;
       if (idle_sweeps == idle_sweeps_in_a_deadlock) {
         std::fprintf(stderr, "deadlock: %d ranks, seed %u\n", options_.ranks, options_.seed);
         std::abort();
@@ -189,9 +235,11 @@ class Cluster {
     __sanitizer_finish_switch_fiber(nullptr, &home_stack_, &home_stack_size_);
     const int rank = current_;
     {
+      auto job = std::make_unique<Place>(*this, rank);
+      if (members_.size() > 1) job->learn_hosts(members_[nodes_[rank].host]);
       Lock lock;
       Engine engine(lock, {.settings = options_.settings,
-                           .job = std::make_unique<Place>(*this, rank),
+                           .job = std::move(job),
                            .near = std::make_unique<Wire>(*this, rank, true),
                            .far = std::make_unique<Wire>(*this, rank, false),
                            .crowded = options_.crowded});
@@ -200,6 +248,7 @@ class Cluster {
       } catch (const std::exception& error) {
         FAIL_CHECK("rank ", rank, " threw: ", std::string(error.what()));
       }
+      meet(engine);
       engine.finish();
     }
     leave(nodes_[rank], true);
@@ -210,9 +259,11 @@ class Cluster {
   const Program& program_;
   std::minstd_rand random_;
   std::vector<Node> nodes_;
+  std::vector<std::pair<int, Parcel>> in_transit_;
   std::vector<int> runnable_;
   int current_ = 0;
-  int finished_ = 0;
+  std::map<int, std::vector<Process>> members_;  // of each host
+  long arrivals_ = 0;
   Totals totals_;
   ucontext_t scheduler_{};
   [[maybe_unused]] const void* home_stack_ = nullptr;

@@ -10,6 +10,7 @@
 #include <random>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 #include "collective_trial.hpp"
 import belay.collective.collective;
@@ -27,6 +28,16 @@ namespace {
 Cluster::Options narrow(int ranks, unsigned seed) {
   Cluster::Options options{.ranks = ranks, .seed = seed, .packet_size = 256, .packets_in_flight = 8};
   if (seed % 2 == 0) options.settings.unexpected_budget = 0;
+  return options;
+}
+
+// Hosts of one size, of growing sizes, taken in turn, and in no order.
+const std::array<int (*)(int), 4> placements{
+    [](int rank) { return rank / 2; }, [](int rank) { return static_cast<int>(std::sqrt(rank)); },
+    [](int rank) { return rank % 3; }, [](int rank) { return static_cast<int>(mixed(rank, 0, 0) >> 62); }};
+
+Cluster::Options spread(Cluster::Options options, int placement) {
+  if (placement >= 0) options.host_of = placements[placement];
   return options;
 }
 
@@ -73,9 +84,23 @@ TEST_CASE("every collective gives the serial result") {
   }
 }
 
+TEST_CASE("every collective gives the serial result over several hosts") {
+  for (const int ranks : {3, 4, 7, 12, 19}) {
+    for (int placement = 0; placement < std::ssize(placements); ++placement) {
+      Cluster::run(spread(narrow(ranks, placement + ranks), placement),
+                   [&](Engine& engine, const Context& world) {
+                     run_trials(engine, world, 1000 * ranks + 200 * placement, ranks <= 7 ? 110 : 44);
+                     const auto backwards = make<Context>(
+                         ContextId{2}, make<Group>(Process{ranks - 1}, ranks, -1), ranks - 1 - world.rank());
+                     run_trials(engine, *backwards, 1000 * ranks + 200 * placement + 110, 22);
+                   });
+    }
+  }
+}
+
 TEST_CASE("every collective on an intercommunicator gives the serial result") {
   for (int ranks = 2; ranks <= 13; ++ranks) {
-    Cluster::run(narrow(ranks, ranks), [&](Engine& engine, const Context& world) {
+    Cluster::run(spread(narrow(ranks, ranks), ranks % 5 - 1), [&](Engine& engine, const Context& world) {
       const int cut = 1 + ranks / 3;
       const Ref<Group> low = make<Group>(Process{0}, cut);
       const Ref<Group> high = make<Group>(Process{cut}, ranks - cut);
@@ -91,9 +116,10 @@ TEST_CASE("every collective on an intercommunicator gives the serial result") {
 }
 
 TEST_CASE("no rank leaves a barrier before all have entered it") {
-  for (const int ranks : {2, 5, 17}) {
+  for (const auto& [size, placement] : {std::pair{2, -1}, {5, -1}, {17, -1}, {11, 1}, {11, 3}}) {
+    const int ranks = size;
     int entered = 0;
-    Cluster::run({.ranks = ranks}, [&](Engine& engine, const Context& world) {
+    Cluster::run(spread({.ranks = ranks}, placement), [&](Engine& engine, const Context& world) {
       for (int round = 0; round < ranks; ++round) {
         for (int polls = 0; world.rank() == round && polls < 20; ++polls) engine.poll();
         ++entered;
@@ -105,11 +131,12 @@ TEST_CASE("no rank leaves a barrier before all have entered it") {
 }
 
 TEST_CASE("a sum of reals has the same bits on every rank and in every run") {
-  for (const int ranks : {3, 6, 13}) {
+  for (const auto& [ranks, placement] : {std::pair{3, -1}, {6, -1}, {13, -1}, {10, 1}, {8, 2}}) {
     for (const int count : {5, 3000, 30000}) {
       std::vector<double> first;
       for (unsigned seed = 1; seed <= 2; ++seed) {
-        Cluster::run({.ranks = ranks, .seed = seed}, [&](Engine& engine, const Context& world) {
+        Cluster::run(spread({.ranks = ranks, .seed = seed}, placement), [&](Engine& engine,
+                                                                            const Context& world) {
           std::vector<double> values(count);
           for (int index = 0; index < count; ++index)
             values[index] = 1e9 / (1.0 + index + 77777.0 * world.rank());
@@ -126,16 +153,17 @@ TEST_CASE("a sum of reals has the same bits on every rank and in every run") {
 TEST_CASE("short collectives take logarithmic rounds") {
   constexpr int ranks = 100;
   for (int pattern = 1; pattern <= static_cast<int>(Pattern::exscan); ++pattern) {
-    const auto totals = Cluster::run({.ranks = ranks}, [&](Engine& engine, const Context& world) {
-      std::vector<Word> send(ranks);
-      std::vector<Word> receive(ranks);
-      Collective call = Collective::allreduce(send.data(), slice(data_of(receive), 0, 1), sum());
-      call.pattern = static_cast<Pattern>(pattern);
-      run_collective(engine, world, call);
-    });
+    const auto totals =
+        Cluster::run({.ranks = ranks, .lockstep = true}, [&](Engine& engine, const Context& world) {
+          std::vector<Word> send(ranks);
+          std::vector<Word> receive(ranks);
+          Collective call = Collective::allreduce(send.data(), slice(data_of(receive), 0, 1), sum());
+          call.pattern = static_cast<Pattern>(pattern);
+          run_collective(engine, world, call);
+        });
     const int logarithm = std::bit_width(unsigned{ranks});
-    // A packet of a later round that comes early lengthens the chain, although nothing waited for it.
-    CHECK(totals.rounds <= 3 * logarithm);
+    CHECK(totals.rounds > 0);
+    CHECK(totals.rounds <= logarithm + 1);
     CHECK(totals.packets <= 2 * ranks * logarithm);
   }
 }
@@ -216,18 +244,19 @@ TEST_CASE("calls that disagree are named") {
 }
 
 TEST_CASE("a rank with the wrong count gives no rank a wrong sum, and hangs none") {
-  for (int ranks = 2; ranks <= 9; ++ranks) {
-    Cluster::run(narrow(ranks, ranks), [](Engine& engine, const Context& world) {
-      for (Rank wrong = 0; wrong < world.size(); ++wrong) {
-        for (const int count : {3, 3000}) {
-          std::vector<Word> values(count + (world.rank() == wrong ? 1 : 0));
-          const Error error =
-              outcome(engine, world, Collective::allreduce(values.data(), data_of(values), sum()));
-          CHECK(error.error_class() != ErrorClass::success);
-          check_still_works(engine, world);
-        }
-      }
-    });
+  for (int ranks = 2; ranks <= 12; ++ranks) {
+    Cluster::run(
+        spread(narrow(ranks, ranks), std::max(ranks - 10, -1)), [](Engine& engine, const Context& world) {
+          for (Rank wrong = 0; wrong < world.size(); ++wrong) {
+            for (const int count : {3, 3000}) {
+              std::vector<Word> values(count + (world.rank() == wrong ? 1 : 0));
+              const Error error =
+                  outcome(engine, world, Collective::allreduce(values.data(), data_of(values), sum()));
+              CHECK(error.error_class() != ErrorClass::success);
+              check_still_works(engine, world);
+            }
+          }
+        });
   }
 }
 

@@ -121,7 +121,7 @@ TEST_CASE("intercommunicators are joined, duplicated, split and merged") {
 }
 
 TEST_CASE("ranks that share memory are those of a host") {
-  on_world({.ranks = 8, .ranks_per_host = 3}, [](Communicator& world) {
+  on_world({.ranks = 8, .host_of = [](int rank) { return rank / 3; }}, [](Communicator& world) {
     const Ranks host = std::vector<Ranks>{{2, 1, 0}, {5, 4, 3}, {7, 6}}[world.rank() / 3];
     Info hints;
     hints.set("mpi_hw_resource_type", "mpi_shared_memory");
@@ -161,8 +161,8 @@ TEST_CASE("constructors take logarithmic rounds, and no rank writes to all the o
   constexpr int size = 300;
   constexpr int depth = std::bit_width(unsigned{size});
   const auto check_cost = [](int collectives, const std::function<void(Communicator&)>& program) {
-    const Cluster::Totals totals = on_world({.ranks = size}, program);
-    CHECK(totals.rounds <= collectives * 4 * depth);
+    const Cluster::Totals totals = on_world({.ranks = size, .lockstep = true}, program);
+    CHECK(totals.rounds <= collectives * 2 * depth);
     CHECK(totals.packets <= collectives * 2 * depth * size);
   };
   check_cost(1, [](Communicator& world) { CHECK(&duplicate(world)->group() == &world.group()); });
