@@ -5,10 +5,9 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
-import time
 import unittest
-from pathlib import Path
+
+from jobs import Case, lines, run, survivors
 
 MPIEXEC = os.path.abspath(sys.argv.pop(1))
 PMI = """
@@ -19,37 +18,6 @@ init() { ask init pmi_version=1 pmi_subversion=1; }
 
 def command(ranks: int, script: str, *options: str) -> list[str]:
     return [MPIEXEC, "-n", str(ranks), *options, "bash", "-c", PMI + script]
-
-
-def run(words: list[str], text: str = "") -> subprocess.CompletedProcess[str]:
-    return subprocess.run(words, input=text, capture_output=True, text=True, timeout=30, check=False)
-
-
-def lines(words: list[str], text: str = "") -> list[str]:
-    job = run(words, text)
-    assert (job.returncode, job.stderr) == (0, ""), job
-    return sorted(job.stdout.splitlines())
-
-
-def alive(process: int) -> bool:
-    try:
-        return Path(f"/proc/{process}/stat").read_text().split()[2] != "Z"
-    except OSError:
-        return False
-
-
-class Case(unittest.TestCase):
-    def setUp(self) -> None:
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
-
-    def script(self, name: str, text: str) -> None:
-        (self.folder / name).write_text(f"#!/bin/sh\n{text}\n")
-        (self.folder / name).chmod(0o755)
-
-    def assert_fails(self, words: list[str], code: int, message: str) -> None:
-        job = run(words)
-        self.assertEqual(job.returncode, code, job)
-        self.assertIn(message, job.stderr)
 
 
 class Launcher(Case):
@@ -83,6 +51,16 @@ class Launcher(Case):
     def test_a_killed_rank_is_named(self) -> None:
         script = "((PMI_RANK == 2)) && kill -KILL $$; trap '' TERM; exec sleep 60"
         self.assert_fails(command(3, script), 137, "rank 2 was killed by signal 9")
+
+    def test_a_rank_that_notices_a_death_first_is_not_blamed_for_it(self) -> None:
+        # mpiexec is stopped until both have failed, so it cannot tell their order.
+        first = """exec 9<>$0.go 8<$0; kill -STOP $PPID; echo >&9; read -r <&8
+            echo cmd=abort exitcode=16 >&$PMI_FD; kill -CONT $PPID"""
+        second = "init; exec 9<>$0.go 8>$0; read -r <&9; kill -KILL $$"
+        os.mkfifo(link := str(self.folder / "link"))
+        os.mkfifo(f"{link}.go")
+        words = [*command(1, first), link, ":", "bash", "-c", PMI + second, link]
+        self.assert_fails(words, 137, "rank 1 was killed by signal 9")
 
     def test_abort_never_turns_into_success(self) -> None:
         for code, exit_code in ((3, 3), (256, 1), (-1, 255)):
@@ -138,10 +116,7 @@ class Launcher(Case):
                 processes = [int(word) for _ in range(2) for word in job.stdout.readline().split()]
                 job.send_signal(ending)
                 self.assertIn(job.wait(30), (128 + ending, -ending))
-            deadline = time.monotonic() + 10
-            while any(map(alive, processes)) and time.monotonic() < deadline:
-                time.sleep(0.02)
-            self.assertEqual([alive(process) for process in processes], [False] * 4)
+            self.assertEqual(survivors(processes, patience=10), [])
 
 
 class Options(Case):

@@ -9,6 +9,7 @@
 #include <deque>
 #include <functional>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -151,7 +152,7 @@ class Job {
     try {
       step();
     } catch (const Failure& failure) {
-      if (!failure_) failure_ = failure;
+      if (!failure_) blame(failure);
       if (deadline_) return;
       if (failure.exit_code == exit_timeout) {
         signal_ranks(SIGURG);  // which makes each say what it waits for
@@ -159,6 +160,15 @@ class Job {
       }
       signal_ranks(SIGTERM);
       deadline_ = Clock::now() + grace;
+    }
+  }
+
+  // A rank can notice that a peer was killed, and fail, before the kernel tells us of the peer.
+  void blame(const Failure& failure) {
+    failure_ = failure;
+    if (failure.exit_code > exit_by_signal(0)) return;
+    for (const auto& [process, rank] : running_) {
+      if (is_ending(process)) suspects_.insert(rank);
     }
   }
 
@@ -184,6 +194,10 @@ class Job {
 
   void judge_exit(int rank, int status) {
     if (WIFSIGNALED(status)) {
+      if (suspects_.contains(rank)) {
+        failure_.reset();
+        suspects_.clear();
+      }
       throw Failure(exit_by_signal(WTERMSIG(status)),
                     name(rank) + " was killed by " + signal_name(WTERMSIG(status)) + ".");
     }
@@ -252,6 +266,7 @@ class Job {
   std::deque<Handler> handlers_;
   std::deque<Stream> streams_;  // each rank's output, then its errors
   std::unordered_map<pid_t, int> running_;
+  std::set<int> suspects_;  // the ranks that were already ending at the first failure
   std::optional<int> absent_rank_;
   std::optional<Failure> failure_;
   std::optional<Clock::time_point> deadline_;

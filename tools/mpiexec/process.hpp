@@ -104,6 +104,16 @@ inline pid_t start_process(const Start& start, const sigset_t& signal_mask) {
   return process;
 }
 
+// Whether the kernel has begun to take a process down, which is before anyone sees its connections close.
+inline bool is_ending(pid_t process) {
+  constexpr unsigned long exiting_flag = 4;
+  std::string status;
+  Descriptor(open(("/proc/" + std::to_string(process) + "/stat").c_str(), O_RDONLY | O_CLOEXEC))
+      .read_into(status);
+  const Words fields = split(status.substr(status.rfind(')') + 1), " ");
+  return fields.size() > 6 && (std::strtoul(fields[6].c_str(), nullptr, 10) & exiting_flag) != 0;
+}
+
 // Makes orphaned descendants our children, so that end_descendants finds them.
 inline void adopt_orphans() { checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the ranks' children"); }
 
