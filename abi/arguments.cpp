@@ -175,7 +175,9 @@ struct StatusSlot {
     if (status != nullptr) status->MPI_ERROR = code;
   }
   [[nodiscard]] core::Status get() const {
-    core::Status value{status->MPI_SOURCE, status->MPI_TAG, 0, status->MPI_internal[cancelled_at] != 0};
+    core::Status value{.source = status->MPI_SOURCE,
+                       .tag = status->MPI_TAG,
+                       .cancelled = status->MPI_internal[cancelled_at] != 0};
     std::memcpy(&value.bytes, status->MPI_internal, sizeof value.bytes);
     return value;
   }

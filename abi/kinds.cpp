@@ -112,6 +112,8 @@ struct logical : integer {
 
 struct any_tag {
   static core::Tag in(const char* name, int value) {
+    if (value >= 0) [[likely]]
+      return value;
     return value == MPI_ANY_TAG ? value : tag::in(name, value);
   }
 };
@@ -120,9 +122,9 @@ struct any_tag {
 template <ErrorClass error_class, int... Special>
 struct Peer {
   static core::Rank in(const char* name, int value, const core::Communicator& comm) {
-    if (static_cast<unsigned>(value) >= static_cast<unsigned>(comm.peers().size()) &&
-        ((value != Special) && ...)) [[unlikely]]
-      reject_rank(error_class, name, value, comm);
+    if (static_cast<unsigned>(value) < static_cast<unsigned>(comm.peers().size())) [[likely]]
+      return value;
+    if (((value != Special) && ...)) reject_rank(error_class, name, value, comm);
     return value;
   }
 };

@@ -8,6 +8,10 @@ export namespace belay::core {
 template <class T, class Role>
 class List;
 
+// Whether the list of a role owns its items, so that none is destroyed while it is linked.
+template <class Role>
+inline constexpr bool owns_items = false;
+
 // A base class that lets an object be in one List for each Role. It leaves when it is destroyed.
 template <class Role = void>
 class Link {
@@ -15,7 +19,9 @@ class Link {
   Link() = default;
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
-  ~Link() { unlink(); }
+  ~Link() {
+    if constexpr (!owns_items<Role>) unlink();
+  }
 
   [[nodiscard]] bool linked() const { return next_ != nullptr; }
 

@@ -30,8 +30,9 @@ class Lock {
       const int depth = favourite_depth_.load(std::memory_order_relaxed);
       favourite_depth_.store(depth + 1, std::memory_order_relaxed);
       std::atomic_signal_fence(std::memory_order_seq_cst);  // a light fence, or there would be no favourite
-      if (!shared_.load(std::memory_order_relaxed) || depth > 0) [[likely]]
+      if (!shared_.load(std::memory_order_relaxed)) [[likely]]
         return;
+      if (depth > 0) return;
       favourite_depth_.store(0, std::memory_order_release);
     }
     lock_slowly();

@@ -35,14 +35,15 @@ export void* take_block(std::size_t size) {
   if (size > largest_block) return ::operator new(size);
   Shelf& shelf = shelves[steps_for(size)];
   Spare* spare = shelf.top;
-  if (spare == nullptr) return ::operator new(steps_for(size) * step);
+  if (spare == nullptr) [[unlikely]]
+    return ::operator new(steps_for(size) * step);
   shelf.top = spare->next;
   shelf.bytes -= steps_for(size) * step;
   return spare;
 }
 
 export void return_block(void* block, std::size_t size) noexcept {
-  if (size > largest_block || shelves[steps_for(size)].bytes >= bytes_kept_per_size) {
+  if (size > largest_block || shelves[steps_for(size)].bytes >= bytes_kept_per_size) [[unlikely]] {
     ::operator delete(block);
     return;
   }

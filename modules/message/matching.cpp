@@ -58,6 +58,11 @@ struct InOrder {};
 template <Wild>
 struct Hashed {};
 
+template <>
+inline constexpr bool owns_items<InOrder> = true;
+template <Wild W>
+inline constexpr bool owns_items<Hashed<W>> = true;
+
 // Finds the oldest item whose envelope, widened by W, is a given one. It covers a prefix of the list,
 // and catches up when it is used.
 template <class T, Wild W>
@@ -84,9 +89,13 @@ class Index {
   using Bucket = List<T, Hashed<W>>;
 
   Bucket& bucket(Envelope key) {
+    // Programs number their tags in turn, and neighbours among those stay neighbours in memory.
+    constexpr Tag run = 64;
     constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    return buckets_[(key.channel * golden_ratio + address_in(key)) * golden_ratio >>
-                    (64 - std::countr_zero(bucket_count_))];
+    const Tag within_run = key.tag & (run - 1);
+    key.tag -= within_run;
+    const std::uint64_t hash = (key.channel * golden_ratio + address_in(key)) * golden_ratio;
+    return buckets_[((hash >> (64 - std::countr_zero(bucket_count_))) + within_run) & (bucket_count_ - 1)];
   }
 
   std::unique_ptr<Bucket[]> buckets_;
@@ -172,8 +181,10 @@ export class UnexpectedQueue {
 
   // The oldest message that `pattern` matches.
   Unexpected* find(Envelope pattern) {
+    if (size_ == 0) [[likely]]
+      return nullptr;
     Unexpected* head = items_.first();
-    return head == nullptr || matches(pattern, head->envelope) ? head : search(pattern);
+    return matches(pattern, head->envelope) ? head : search(pattern);
   }
 
   // A scan, for rare questions.

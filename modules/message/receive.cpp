@@ -55,8 +55,8 @@ class Receive final : public Request, public Posted {
   // Matches a message that is all there, stores it, and completes.
   [[clang::always_inline]] void take_whole(const Status& message, Signature signature, const std::byte* bytes,
                                            bool check_types) {
-    const bool fits = message.bytes == data_.bytes() ? message.bytes > 0 || !landing_
-                                                     : message.bytes < data_.bytes() && !landing_;
+    const Bytes room = data_.bytes();
+    const bool fits = landing_ ? message.bytes == room && room > 0 : message.bytes <= room;
     if (fits && !extras_ && message.call == call_ && signature == data_.signature() && data_.type->dense())
         [[likely]] {
       status_ = {.source = message.source, .tag = message.tag, .bytes = message.bytes, .call = message.call};

@@ -14,7 +14,7 @@ import belay.base.fail;
 
 namespace belay::core {
 
-Arrival::Arrival(Peer& peer, const Header& header, Bytes size, Stage stage)
+[[clang::always_inline]] Arrival::Arrival(Peer& peer, const Header& header, Bytes size, Stage stage)
     : peer(peer),
       signature(Signature{header.signature}),
       stage(stage),
@@ -26,7 +26,7 @@ Arrival::Arrival(Peer& peer, const Header& header, Bytes size, Stage stage)
 
 static_assert(sizeof(Arrival) <= 4 * cache_line);
 
-Arrival::~Arrival() { drop_buffer(); }
+[[clang::always_inline]] Arrival::~Arrival() { drop_buffer(); }
 
 void Arrival::make_buffer() {
   const bool small = status.bytes <= std::ssize(small_buffer);
@@ -102,16 +102,14 @@ Ref<Request> Receiver::receive_claimed(Message& message, const Data& data) {
 }
 
 void Receiver::deliver_waiting(Unexpected& message, Receive& receive) {
-  deliver(*withdraw(message), receive);
+  const Ref<Arrival> arrival = withdraw(message);
+  if (arrival->stage != Arrival::Stage::eager || arrival->received != arrival->expected)
+    return deliver(*arrival, receive);
+  receive.take_whole(arrival->status, arrival->signature, arrival->buffer, check_types_);
+  peers_.repay(arrival->peer, cost_of(arrival->status.bytes));
 }
 
 void Receiver::deliver(Arrival& arrival, Receive& receive) {
-  if (arrival.stage == Arrival::Stage::eager && arrival.received == arrival.expected &&
-      arrival.buffer != nullptr) {
-    receive.take_whole(arrival.status, arrival.signature, arrival.buffer, check_types_);
-    refund(arrival);
-    return;
-  }
   receive.match(arrival.status, arrival.signature, check_types_);
   receive.store(0, {arrival.buffer, static_cast<std::size_t>(arrival.received)});
   arrival.drop_buffer();

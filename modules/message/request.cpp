@@ -15,8 +15,8 @@ struct Status {
   Rank source = any_source;
   Tag tag = any_tag;
   Bytes bytes = 0;
-  bool cancelled = false;
   std::uint32_t call = 0;  // the Address::call of its sender
+  bool cancelled = false;
 };
 
 // `cancellable` is a standard send that has a request even if it goes at once.
@@ -121,7 +121,7 @@ class Request : public Object {
     error_.reset();
   }
 
-  Status status_;
+  [[no_unique_address]] Status status_;  // the flags fill its padding
   bool active_ = true;
   bool elaborate_ = false;
 

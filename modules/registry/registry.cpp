@@ -59,8 +59,9 @@ class Registry {
   template <class T, class Test>
   [[clang::always_inline]] bool remove_if(Handle handle, Test test) {
     Slot& slot = slots_[static_cast<std::uint64_t>(handle) & slot_mask_];
-    if (slot.handle != handle || slot.kind != T::kind || slot.claims != 1 ||
-        !test(static_cast<const T&>(*slot.object))) [[unlikely]]
+    if (slot.handle != handle) [[unlikely]]
+      return false;
+    if (slot.kind != T::kind || slot.claims != 1 || !test(static_cast<const T&>(*slot.object))) [[unlikely]]
       return false;
     vacate(slot);
     return true;

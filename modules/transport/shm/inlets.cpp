@@ -40,8 +40,8 @@ class Inlets {
       if (!inlet->ring.ready()) continue;
       busy = inlet->heard = true;
       if (inlet->way_back) inlet->way_back->expect_reply();
-      int turn = packets_per_turn;
-      while (inlet->ring.read(inlet->process, sink) && --turn > 0 && inlet->ring.ready()) {
+      for (int turn = packets_per_turn; inlet->ring.read(inlet->process, sink);) {
+        if (--turn == 0 || !inlet->ring.ready()) break;
       }
       light_fence();
       if (inlet->board.presence.load() == Presence::asleep_for_room) [[unlikely]]

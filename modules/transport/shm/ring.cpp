@@ -31,8 +31,9 @@ constexpr std::uint32_t cells_per_release = 64;
 constexpr std::uint32_t most_bytes_ahead = 4 * kib;
 // The rest of a long run of bytes is better off in the ring, which can be filled past the caches.
 constexpr Bytes longest_run_on_trays = 64 * kib;
-// A frame is the lap on which its cell was written, above the size of the payload.
-constexpr int lap_shift = 24;
+// A frame is the size of the payload, above the low bits of the packet's number.
+constexpr int size_shift = 16;
+static_assert(largest_packet < 1 << (32 - size_shift));
 
 struct alignas(cache_line) Cell {
   Header header;
@@ -44,7 +45,7 @@ struct alignas(cache_line) Cell {
 
 // Both count from the start of the job, and wrap.
 struct alignas(std::uint64_t) Position {
-  std::uint32_t cells = 0;
+  std::uint32_t cells = 1;  // so that a cell that was never written holds no packet
   std::uint32_t bytes = 0;
 };
 
@@ -71,7 +72,7 @@ class RingEnd {
   [[nodiscard]] Cell& cell(std::uint32_t ahead = 0) const {
     return channel_->cells[(at_.cells + ahead) % cell_count];
   }
-  [[nodiscard]] std::uint32_t lap() const { return (at_.cells / cell_count + 1) & 0xff; }
+  [[nodiscard]] std::uint16_t stamp() const { return static_cast<std::uint16_t>(at_.cells); }
 
   // Where the next payload starts. One that would cross the end of the ring starts at its beginning.
   [[nodiscard]] std::uint32_t start_for(std::uint32_t size) const {
@@ -131,7 +132,7 @@ export class RingWriter : RingEnd {
   }
 
  private:
-  [[nodiscard]] bool looks_full() const { return at_.cells - consumed_.cells == cell_count; }
+  [[nodiscard]] bool looks_full() const { return at_.cells - consumed_.cells >= cell_count; }
   bool has_cell() { return !looks_full() || has_room(at_.bytes); }
 
   [[clang::always_inline]] void publish(Cell& next, const Header& header, std::uint32_t size) {
@@ -143,7 +144,7 @@ export class RingWriter : RingEnd {
     next.header.call = header.call;
     next.header.kind = header.kind;
     next.header.size = header.size;
-    const std::uint32_t frame = lap() << lap_shift | size;
+    const std::uint32_t frame = size << size_shift | stamp();
     if (at_.cells != reply_) prefetch_for_writing(&cell(cells_claimed_ahead));
     ++at_.cells;
     std::atomic_ref(next.header.frame).store(frame, std::memory_order_release);
@@ -198,22 +199,26 @@ export class RingReader : RingEnd {
   void set_watched(bool watched) { channel_->watched.store(watched, std::memory_order_relaxed); }
 
   [[nodiscard]] bool ready() const {
-    return std::atomic_ref(cell().header.frame).load(std::memory_order_acquire) >> lap_shift == lap();
+    return static_cast<std::uint16_t>(std::atomic_ref(cell().header.frame).load(std::memory_order_acquire)) ==
+           stamp();
   }
 
   // Hands the packet that is ready to `sink`, and passes on its answer.
   template <class Reader>
   [[clang::always_inline]] bool read(Process from, Reader& sink) {
     const Cell& next = cell();
-    const std::uint32_t size = next.header.frame & ((1U << lap_shift) - 1);
-    const bool more = size <= inline_size ? sink.deliver(from, next.header, {next.payload, size})
-                                          : read_outside(next, size, from, sink);
-    if (++at_.cells % cells_per_release == 0 || size > inline_size)
-      channel_->consumed.store({at_.cells, at_.bytes}, std::memory_order_release);
+    const std::uint32_t size = next.header.frame >> size_shift;
+    if (size > inline_size) [[unlikely]]
+      return read_outside(next, size, from, sink);
+    const bool more = sink.deliver(from, next.header, {next.payload, size});
+    if (++at_.cells % cells_per_release == 0) [[unlikely]]
+      release();
     return more;
   }
 
  private:
+  void release() { channel_->consumed.store({at_.cells, at_.bytes}, std::memory_order_release); }
+
   [[gnu::noinline]] bool read_outside(const Cell& next, std::uint32_t size, Process from, Sink& sink) {
     const Trays::Number tray = next.tray;
     const std::uint32_t start = start_for(size);
@@ -227,6 +232,8 @@ export class RingReader : RingEnd {
     } else {
       at_.bytes = start + round_up(size, cache_line);
     }
+    ++at_.cells;
+    release();
     return more;
   }
 };
