@@ -28,6 +28,10 @@ constexpr Bytes large_piece = 16 * kib;
 // Data that fills less of its span than this has little to merge, and would spend its time on empty rounds.
 constexpr Bytes sparsest = 16;
 
+// A rank whose data fills this much of its span reads it all from its host's page cache, gaps included, in
+// fewer copies than an exchange would take.
+constexpr Bytes sparsest_to_sift = 4;
+
 constexpr Tag list_tag = 0;
 constexpr Tag data_tag = 1;
 constexpr Tag answer_tag = 2;
@@ -36,7 +40,7 @@ constexpr Tag answer_tag = 2;
 struct Intent {
   Range span;
   Bytes size = 0;
-  bool small_pieces = false;
+  bool wants_merging = false;
   bool alone = false;  // it rules out merging
   Bytes section = 0;   // these two hints are taken from rank 0
   Bytes aggregators = 0;
@@ -44,7 +48,7 @@ struct Intent {
 
 // The offsets to merge, which are empty if that would not pay.
 Range worth_merging(std::vector<Intent> intents) {
-  if (std::ranges::any_of(intents, &Intent::alone) || std::ranges::none_of(intents, &Intent::small_pieces))
+  if (std::ranges::any_of(intents, &Intent::alone) || std::ranges::none_of(intents, &Intent::wants_merging))
     return {};
   std::erase_if(intents, [](const Intent& intent) { return intent.size == 0; });
   std::ranges::sort(intents, {}, [](const Intent& intent) { return intent.span.first; });
@@ -115,7 +119,8 @@ class File::Together final : public Request, Continuation {
       if (positions.empty()) return;
       own.span = view.span_of(positions);
       own.size = positions.size();
-      own.small_pieces = own.size < own.span.size() && view.grain_of(positions).size < large_piece;
+      const bool sifts = reading() && engine_.one_host() && own.size >= own.span.size() / sparsest_to_sift;
+      own.wants_merging = !sifts && own.size < own.span.size() && view.grain_of(positions).size < large_piece;
     });
   }
 
@@ -134,9 +139,10 @@ class File::Together final : public Request, Continuation {
         const Range offsets = own_section(round);
         if (!offsets.empty()) section_.reset(offsets, transfer_);
         if (!offsets.empty() && reading()) verdict_.attempt([&] { section_.read_from(*file_.disk_); });
+        if (has_errand(offsets)) serve_self(errands_[own_aggregator()]);
         // One client at a time bounds the memory. Each has posted all its messages, so none waits for
         // another.
-        for (Rank step = 0; step < file_.size(); ++step) {
+        for (Rank step = 1; step < file_.size(); ++step) {
           const Rank client = (file_.rank() + step) % file_.size();
           if (intents_[client].span.within(offsets).empty()) continue;
           co_await until(engine_.receive(file_, wishes_, {client, list_tag}));
@@ -212,27 +218,42 @@ class File::Together final : public Request, Continuation {
     const Bytes first = (whole_.first / size + index) * size;
     return {std::max(first, whole_.first), first + std::min(size, whole_.end - first)};
   }
+  // Which aggregator this rank is, if it is one.
+  [[nodiscard]] Count own_aggregator() const { return file_.rank() / (file_.size() / aggregators()); }
   [[nodiscard]] Range own_section(Count round) const {
-    const Count aggregator = file_.rank() / (file_.size() / aggregators());
+    const Count aggregator = own_aggregator();
     return aggregator < aggregators() && rank_of(aggregator) == file_.rank() ? section(round, aggregator)
                                                                              : Range{};
+  }
+
+  [[nodiscard]] bool has_errand(Range offsets) const {
+    return !intents_[file_.rank()].span.within(offsets).empty();
   }
 
   void send_errands(Count round) {
     errands_.resize(aggregators());
     for (Count aggregator = 0; aggregator < aggregators(); ++aggregator) {
       const Range offsets = section(round, aggregator);
-      if (intents_[file_.rank()].span.within(offsets).empty()) continue;
+      if (!has_errand(offsets)) continue;
       Errand& errand = errands_[aggregator];
       const Rank rank = rank_of(aggregator);
       errand.part = access_->view->part_in(access_->positions, offsets);
       list_pieces(*access_->view, errand.part, offsets.first, errand.list);
+      errand.bytes = access_->bytes_for(errand.part, errand.staging);
+      if (rank == file_.rank()) continue;
       errand.listing =
           engine_.send(file_, raw(std::as_writable_bytes(std::span(errand.list))), {rank, list_tag});
       if (errand.part.empty()) continue;
-      errand.bytes = access_->bytes_for(errand.part, errand.staging);
       errand.moving = reading() ? engine_.receive(file_, raw(errand.bytes), {rank, answer_tag})
                                 : engine_.send(file_, raw(errand.bytes), {rank, data_tag});
+    }
+  }
+
+  void serve_self(Errand& errand) {
+    if (reading()) {
+      errand.bytes = errand.bytes.first(section_.get(errand.list, errand.bytes.data()));
+    } else {
+      section_.put(errand.list, errand.bytes.data());
     }
   }
 
@@ -240,7 +261,7 @@ class File::Together final : public Request, Continuation {
     const Ref<Request> moving = std::move(errand.moving);
     const auto bytes = std::exchange(errand.bytes, {});
     if (bytes.empty()) return;
-    const auto moved = reading() ? bytes.first(moving->status().bytes) : bytes;
+    const auto moved = reading() && moving ? bytes.first(moving->status().bytes) : bytes;
     if (reading()) access_->store(errand.part.first, moved);
     moved_ += std::ssize(moved);
   }

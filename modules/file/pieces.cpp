@@ -2,6 +2,7 @@
 // of that section.
 module;
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -41,7 +42,7 @@ class Section {
  private:
   Range offsets_;
   Staging bytes_;
-  Staging marks_;  // 1 for each byte that was put
+  std::vector<std::uint64_t> marks_;  // a bit for each byte that was put
   Bytes read_ = 0;
 };
 
@@ -49,6 +50,27 @@ class Section {
 
 namespace belay::core {
 namespace {
+
+constexpr std::size_t word_bits = 64;
+constexpr std::uint64_t all_bits = ~std::uint64_t{0};
+
+void set_bits(std::uint64_t* words, std::size_t first, std::size_t count) {
+  const std::size_t last = first + count - 1;
+  std::uint64_t bits = all_bits << first % word_bits;
+  for (std::size_t word = first / word_bits; word < last / word_bits; ++word, bits = all_bits)
+    words[word] |= bits;
+  words[last / word_bits] |= bits & all_bits >> (word_bits - 1 - last % word_bits);
+}
+
+// The first bit from `first` on that has this value, or the number of bits.
+std::size_t find_bit(std::span<const std::uint64_t> words, std::size_t first, bool value) {
+  std::uint64_t bits = all_bits << first % word_bits;
+  for (std::size_t word = first / word_bits; word < words.size(); ++word, bits = all_bits) {
+    if (const std::uint64_t found = bits & (value ? words[word] : ~words[word]))
+      return word * word_bits + std::countr_zero(found);
+  }
+  return words.size() * word_bits;
+}
 
 // Calls visit(first, size) for each run. The size is a constant for common numbers, whose copies are then
 // inlined.
@@ -96,28 +118,24 @@ void Section::reset(Range offsets, Transfer transfer) {
   offsets_ = offsets;
   read_ = 0;
   room_in(bytes_, offsets.size());
-  if (transfer == Transfer::write) marks_.assign(offsets.size(), std::byte{0});
+  if (transfer == Transfer::write) marks_.assign(offsets.size() / word_bits + 1, 0);
 }
 
 void Section::put(std::span<const Pieces> list, const std::byte* packed) {
   for (const Pieces& pieces : list) {
     for_each_piece(pieces, [&packed, bytes = bytes_.data(), marks = marks_.data()](Bytes first, auto size) {
       std::memcpy(bytes + first, packed, size);
-      std::memset(marks + first, 1, size);
+      set_bits(marks, first, size);
       packed += size;
     });
   }
 }
 
 void Section::write_to(Disk& disk) const {
-  const auto next = [&](Bytes from, int mark) {
-    const void* found = std::memchr(marks_.data() + from, mark, offsets_.size() - from);
-    return found != nullptr ? static_cast<const std::byte*>(found) - marks_.data() : offsets_.size();
-  };
-  for (Bytes first = next(0, 1); first < offsets_.size();) {
-    const Bytes end = next(first, 0);
+  for (Bytes first = find_bit(marks_, 0, true); first < offsets_.size();) {
+    const Bytes end = find_bit(marks_, first, false);
     disk.write(offsets_.first + first, std::span(bytes_).subspan(first, end - first));
-    first = next(end, 1);
+    first = find_bit(marks_, end, true);
   }
 }
 
@@ -126,15 +144,20 @@ void Section::read_from(const Disk& disk) {
 }
 
 Bytes Section::get(std::span<const Pieces> list, std::byte* packed) const {
-  Bytes present = 0;
+  std::byte* next = packed;
+  const auto take = [&next, bytes = bytes_.data()](Bytes first, auto size) {
+    std::memcpy(next, bytes + first, size);
+    next += size;
+  };
   for (const Pieces& pieces : list) {
-    for_each_piece(pieces, [&, bytes = bytes_.data(), read = read_](Bytes first, auto size) {
-      std::memcpy(packed, bytes + first, size);
-      packed += size;
-      present += std::clamp<Bytes>(read - first, 0, static_cast<Bytes>(size));
-    });
+    if (read_ == offsets_.size()) {
+      for_each_piece(pieces, take);
+    } else {
+      for_each_piece(
+          pieces, [&](Bytes first, Bytes size) { take(first, std::clamp<Bytes>(read_ - first, 0, size)); });
+    }
   }
-  return present;
+  return next - packed;
 }
 
 }  // namespace belay::core
