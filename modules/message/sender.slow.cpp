@@ -3,6 +3,7 @@ module;
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <span>
 #include <string>
@@ -12,6 +13,13 @@ import belay.base.fail;
 
 namespace belay::core {
 namespace {
+
+// The receiver is idle while the first packet is packed. Data that is spread thinly packs slowly, since each
+// few bytes cost a cache line, so smaller packets repay their own cost.
+Bytes piece_size(const Peer& peer, const Data& data) {
+  const bool thin = peer.near && std::abs(data.type->extent()) / 8 >= data.type->size();
+  return thin ? round_up(peer.packet_size / 2, cache_line) : peer.packet_size;
+}
 
 Packet kind_of(const Header& header) { return static_cast<Packet>(header.kind); }
 void set_kind(Header& header, Packet kind) { header.kind = static_cast<std::uint8_t>(kind); }
@@ -47,7 +55,7 @@ bool Send::offering() const {
 bool Send::advance(Peer& peer) {
   if (offering()) return peer.send(header_, Terms{.transfer = offer_, .size = size_});
   do {
-    const Bytes size = std::min(size_ - sent_, peer.packet_size);
+    const Bytes size = std::min(size_ - sent_, piece_size(peer, data_));
     if (!peer.send(header_, Payload{.data = &data_, .offset = sent_, .size = size})) return false;
     sent_ += size;
     if (kind_of(header_) == Packet::eager) set_kind(header_, Packet::eager_rest);
