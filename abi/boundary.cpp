@@ -35,9 +35,12 @@ class Call {
   explicit Call(const char* name) : name_(name) { core::runtime().lock.lock(); }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
-  ~Call() { core::runtime().lock.unlock(); }
+  ~Call() {
+    core::runtime().leave(name_);
+    core::runtime().lock.unlock();
+  }
 
-  void require_engine() const { core::runtime().running_engine().set_call(name_); }
+  void require_engine() const { core::runtime().enter(name_); }
 
  private:
   const char* name_;

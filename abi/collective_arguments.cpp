@@ -6,6 +6,7 @@ export module belay.abi.collective_arguments;
 export import belay.abi;
 export import belay.collective.collective;
 import belay.base.fail;
+import belay.collective.traffic;
 
 namespace belay::abi {
 using namespace core;
@@ -19,8 +20,10 @@ using Types = Unsized<Handles<Datatype>>;
 // Null for a blocking call.
 Ref<Request> launch(const Communicator& comm, const Form& form, const Collective& call) {
   switch (form.timing) {
-    case Timing::blocking: run_collective(comm.engine(), comm, call); return nullptr;
-    case Timing::nonblocking: return start_collective(comm.engine(), comm, call);
+    case Timing::blocking:
+      run_collective(comm.engine(), comm, shown(comm.engine(), comm, call));
+      return nullptr;
+    case Timing::nonblocking: return start_collective(comm.engine(), comm, shown(comm.engine(), comm, call));
     default: return persistent_collective(comm.engine(), comm, call);
   }
 }

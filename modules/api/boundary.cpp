@@ -18,13 +18,22 @@ export namespace belay::core {
 // Reports the exception in flight, and ends the job.
 [[noreturn, gnu::cold]] void end_job(const char* call);
 
+// Holds the lock for one call.
+class ApiCall {
+ public:
+  explicit ApiCall(const char* name) : name_(name) {}
+  ~ApiCall() { runtime().leave(name_); }
+
+ private:
+  Guard guard_{runtime().lock};
+  const char* name_;
+};
+
 template <class Body>
 auto api_call(const char* name, std::source_location where, Body body) {
-  const Guard guard(runtime().lock);
+  const ApiCall call(name);
   try {
-    Engine& engine = runtime().running_engine();
-    engine.set_call(name);
-    return body(engine);
+    return body(runtime().enter(name));
   } catch (const Error& error) {
     raise_at(error, where);
   }
@@ -33,9 +42,9 @@ auto api_call(const char* name, std::source_location where, Body body) {
 // For a destructor, which has nobody to throw to.
 template <class Body>
 void api_cleanup(const char* name, Body body) noexcept {
-  const Guard guard(runtime().lock);
+  const ApiCall call(name);
   try {
-    if (Engine* engine = runtime().engine()) engine->set_call(name);
+    if (runtime().engine() != nullptr) runtime().enter(name);
     body();
   } catch (...) {
     end_job(name);

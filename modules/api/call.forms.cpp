@@ -11,6 +11,7 @@ module;
 module belay.api.call;
 import belay.api.plan;
 import belay.collective.sparse;
+import belay.collective.traffic;
 
 namespace belay::detail {
 namespace {
@@ -72,7 +73,8 @@ class Uneven final : public core::Request, core::Continuation {
   void resume() noexcept override {
     try {
       for (; step_->done();
-           step_ = core::start_collective(engine_, *context(), plan_.unevenly(), data_tag_)) {
+           step_ = core::start_collective(engine_, *context(), shown(engine_, *context(), plan_.unevenly()),
+                                          data_tag_)) {
         step_->raise_error();
         if (std::exchange(sized_, true)) return end();
       }
@@ -102,13 +104,14 @@ void run(const Call& call, Where where) {
   core::api_call(name_of(call.pattern), where, [&](core::Engine& engine) {
     const auto& comm = core::object_at<core::Communicator>(call.comm);
     if (call.pattern == Pattern::barrier)
-      return core::run_collective(engine, comm, core::Collective::barrier());
+      return core::run_collective(engine, comm, shown(engine, comm, core::Collective::barrier()));
     const core::Plan plan(comm, call);
     if (plan.even())
-      return core::run_collective(engine, comm, plan.evenly(reduction_of(call, Mode::blocking).get()));
+      return core::run_collective(engine, comm,
+                                  shown(engine, comm, plan.evenly(reduction_of(call, Mode::blocking).get())));
     core::UnevenPlan steps(plan);
     core::run_collective(engine, comm, steps.exchange_sizes());
-    core::run_collective(engine, comm, steps.unevenly());
+    core::run_collective(engine, comm, shown(engine, comm, steps.unevenly()));
   });
 }
 
@@ -117,10 +120,11 @@ Pending start(const Call& call, Where where, LedgerId output, LedgerId input) {
     const auto begin = [&]() -> Ref<core::Request> {
       const auto& comm = core::object_at<core::Communicator>(call.comm);
       if (call.pattern == Pattern::barrier)
-        return core::start_collective(engine, comm, core::Collective::barrier());
+        return core::start_collective(engine, comm, shown(engine, comm, core::Collective::barrier()));
       const core::Plan plan(comm, call);
       if (!plan.even()) return core::make<Uneven>(comm, call);
-      return core::start_collective(engine, comm, plan.evenly(reduction_of(call, Mode::nonblocking).get()));
+      return core::start_collective(
+          engine, comm, shown(engine, comm, plan.evenly(reduction_of(call, Mode::nonblocking).get())));
     };
     return core::launch(begin, where, output, input);
   });

@@ -16,8 +16,8 @@ Comm open_world() {
 }
 
 void close_world() {
-  const core::Guard guard(core::runtime().lock);
-  core::runtime().running_engine().set_call(run_name);
+  const core::ApiCall call(run_name);
+  core::runtime().enter(run_name);
   core::runtime().close_world();
 }
 

@@ -12,6 +12,8 @@ struct Settings {
   bool fabric_only = false;
   bool check = false;
   bool type_check = true;
+  bool profile = false;
+  std::string trace;
   Bytes unexpected_budget = 64 * mib;
   std::string provider;
   std::string interface;

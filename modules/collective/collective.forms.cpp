@@ -14,6 +14,7 @@ import belay.collective.levels;
 import belay.collective.reduce;
 import belay.collective.rooted;
 import belay.collective.scan;
+import belay.collective.traffic;
 import belay.message.persistent;
 
 namespace belay::core {
@@ -141,6 +142,7 @@ Ref<Request> persistent_collective(Engine& engine, const Context& context, const
   return make_persistent(
       engine, context,
       [&engine, &context, kept = make<Kept>(engine.heap(), context, call, tag)]() -> Ref<Request> {
+        shown(engine, context, kept->call);
         return make<Running>(engine, context, kept);
       });
 }

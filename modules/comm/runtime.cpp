@@ -30,6 +30,18 @@ class Runtime {
       refuse();
     return *in_use_;
   }
+  // Each face brackets a user's call with these two. While nothing watches calls, `enter` costs what
+  // running_engine() does. `leave` may come without it.
+  Engine& enter(const char* call) {
+    if (unwatched_ == nullptr) [[unlikely]]
+      return enter_watched(call);
+    unwatched_->set_call(call);
+    return *unwatched_;
+  }
+  void leave(const char* call) noexcept {
+    if (watched_) [[unlikely]]
+      leave_watched(call);
+  }
   // Whether an engine has ever started.
   [[nodiscard]] bool started() const { return rank_.has_value(); }
   // These two exist with the engine. They have their handles only while the world is open.
@@ -55,6 +67,9 @@ class Runtime {
 
  private:
   [[noreturn, gnu::cold]] void refuse() const;
+  [[gnu::cold, gnu::noinline]] Engine& enter_watched(const char* call);
+  [[gnu::cold, gnu::noinline]] void leave_watched(const char* call) noexcept;
+  void use(Engine* engine);
   void start();
   void release_if_unused();
   void keep_until_exit();
@@ -62,6 +77,8 @@ class Runtime {
   static void finish_at_exit();
 
   Engine* in_use_ = nullptr;
+  Engine* unwatched_ = nullptr;  // the same, unless `watched_`
+  bool watched_ = false;
   std::unique_ptr<Engine> engine_;
   Ref<Communicator> world_;
   Ref<Communicator> self_;

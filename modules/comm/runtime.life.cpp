@@ -14,6 +14,7 @@ module belay.comm.runtime;
 import belay.base.fail;
 import belay.collective.collective;
 import belay.comm.attributes;
+import belay.comm.recorder;
 import belay.datatype.reduction;
 import belay.message.start;
 
@@ -49,6 +50,12 @@ bool on_any_rank(const Communicator& comm, bool here) {
   return any != 0;
 }
 
+// Never destroyed, like the runtime.
+Recorder& recorder() {
+  static auto* const made = new Recorder;
+  return *made;
+}
+
 std::string indented(std::string_view message) {
   std::string lines = "  ";
   for (const char letter : message) lines += letter == '\n' ? "\n  " : std::string(1, letter);
@@ -76,8 +83,29 @@ void Runtime::start() {
     self_ = make<Communicator>(*engine_, ContextId::self, make<Group>(place.self, 1), 0);
     world_->name = "MPI_COMM_WORLD";
     self_->name = "MPI_COMM_SELF";
+    if (engine_->settings().profile || !engine_->settings().trace.empty()) {
+      recorder().begin(*world_);
+      engine_->set_witness(&recorder());
+    }
   }
-  in_use_ = engine_.get();
+  use(engine_.get());
+}
+
+void Runtime::use(Engine* engine) {
+  in_use_ = engine;
+  watched_ = engine != nullptr && engine->witness() != nullptr;
+  unwatched_ = watched_ ? nullptr : engine;
+}
+
+Engine& Runtime::enter_watched(const char* call) {
+  Engine& engine = running_engine();
+  engine.set_call(call);
+  if (Witness* witness = engine.witness()) witness->enter(call);
+  return engine;
+}
+
+void Runtime::leave_watched(const char* call) noexcept {
+  if (Witness* witness = in_use_->witness()) witness->leave(call);
 }
 
 void Runtime::open_world() {
@@ -124,12 +152,17 @@ void Runtime::release_if_unused() {
   for (const Kind kind : {Kind::request, Kind::message, Kind::window, Kind::file, Kind::comm}) {
     registry.remove_all(kind);
   }
-  in_use_ = nullptr;
+  if (Witness* witness = engine_->witness()) witness->leave(engine_->call());
+  use(nullptr);
   if (keeper_ == 0 || exiting_) finish();
 }
 
 void Runtime::finish() {
   const Raised finishing(changing_);
+  if (engine_->witness() != nullptr) {
+    engine_->set_witness(nullptr);
+    recorder().end(*world_);
+  }
   engine_->finish();
   world_ = nullptr;
   self_ = nullptr;

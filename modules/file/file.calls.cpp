@@ -229,7 +229,14 @@ Count File::claim_in_rank_order(Transfer transfer, const Data& data) {
   return base + through - etypes;
 }
 
+void File::show(Transfer transfer, const Data& data) const {
+  if (Witness* witness = engine_.witness())
+    witness->accessed(
+        *this, transfer == Transfer::write ? Traffic{.out = data.bytes()} : Traffic{.in = data.bytes()});
+}
+
 Status File::access(Transfer transfer, Start start, const Data& data) {
+  show(transfer, data);
   Access access(transfer, view_for(start), claim(transfer, start, data), data);
   return {.bytes = access.buffer_bytes(access.run_alone(*disk_, atomic_))};
 }

@@ -291,6 +291,7 @@ class File::Together final : public Request, Continuation {
 };
 
 Ref<Request> File::start_access_all(Transfer transfer, Start start, const Data& data) {
+  show(transfer, data);
   if (start.pointer == Start::shared) start.offset = claim_in_rank_order(transfer, data);
   const auto together = make<Together>(*this, transfer, start, data);
   together->run();

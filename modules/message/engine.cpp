@@ -12,6 +12,7 @@ export import belay.job.job;
 export import belay.memory.heap;
 export import belay.message.landing;
 export import belay.message.request;
+export import belay.message.witness;
 export import belay.transport.transport;
 
 export namespace belay::core {
@@ -96,6 +97,9 @@ class Engine {
   // Names the user's call in progress, for reports. The text is a literal.
   void set_call(const char* name) { call_ = name; }
   [[nodiscard]] const char* call() const { return call_; }
+  // Null unless calls are being recorded.
+  [[nodiscard]] Witness* witness() const { return witness_; }
+  void set_witness(Witness* witness) { witness_ = witness; }
 
   // Waits until every message of this rank has left it.
   void drain();
@@ -110,6 +114,7 @@ class Engine {
 
   std::unique_ptr<State> state_;
   const char* call_ = "";
+  Witness* witness_ = nullptr;
 };
 
 }  // namespace belay::core

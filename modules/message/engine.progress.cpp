@@ -160,6 +160,8 @@ ContextId Engine::new_context_id() {
                                                    SendMode mode) {
   if (to.rank == proc_null) [[unlikely]]
     return mode == SendMode::standard ? nullptr : finished();
+  if (witness_ != nullptr && to.lane == Lane::user) [[unlikely]]
+    witness_->sent(context, to, data.bytes());
   return state_->sender.send(context, data, to, mode);
 }
 
@@ -173,6 +175,8 @@ Ref<Request> Engine::last_sent(const Context& context, Address to) {
     return finished_with({.source = proc_null});
   Receiver& receiver = state_->receiver;
   Ref<Receive> receive = receiver.prepare(context, from, data, fold);
+  if (witness_ != nullptr && from.lane == Lane::user) [[unlikely]]
+    receive->show_to(*witness_, call_);
   receiver.post(*receive);
   return receive;
 }
@@ -182,11 +186,14 @@ Ref<Request> Engine::last_sent(const Context& context, Address to) {
   if (from.rank == proc_null) return finished_with({.source = proc_null});
   Ref<Receive> receive = state_->receiver.prepare(context, from, room);
   receive->set_landing(std::move(landing));
+  if (witness_ != nullptr && from.lane == Lane::user) [[unlikely]]
+    receive->show_to(*witness_, call_);
   state_->receiver.post(*receive);
   return receive;
 }
 
 Ref<Request> Engine::receive(Message& claimed, const Data& data) {
+  if (witness_ != nullptr) witness_->matched(call_, *claimed.context, claimed.status);
   return state_->receiver.receive_claimed(claimed, data);
 }
 

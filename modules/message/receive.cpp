@@ -11,7 +11,7 @@ export module belay.message.receive;
 export import belay.memory.heap;
 export import belay.message.landing;
 export import belay.message.matching;
-export import belay.message.request;
+export import belay.message.witness;
 export import belay.transport.transport;
 import belay.base.copy;
 
@@ -40,6 +40,8 @@ class Receive final : public Request, public Posted {
     extras_.reset(new Extras{{}, fold, std::move(memory)});
   }
   void set_landing(Ref<Landing> landing) { landing_ = std::move(landing); }
+  // Before it is posted, by the call `poster`.
+  [[gnu::cold, gnu::noinline]] void show_to(Witness& witness, const char* poster);
 
   // Takes the message with this envelope. A mistake becomes the request's error, and the message is
   // consumed all the same, so that its sender does not hang.

@@ -28,6 +28,13 @@ void check_comparable(const Datatype& type) {
          "A compare-and-swap cannot use {}. Use a predefined integer, logical or byte type.", type.label());
 }
 
+void show(const Engine& engine, const Window& window, const Place& place, const Data& out, const Data& in) {
+  if (engine.witness() == nullptr || place.rank == proc_null) [[likely]]
+    return;
+  const auto size = [](const Data& data) { return data.type != nullptr ? data.bytes() : 0; };
+  engine.witness()->accessed(window, {size(out), size(in)});
+}
+
 }  // namespace
 
 Window::Target& Window::target_at(Rank rank) {
@@ -49,12 +56,14 @@ std::byte* Window::plain_memory(const Place& place) const {
 }
 
 void Window::put(const Data& from, const Place& to, Joined* whole) {
+  show(engine_, *this, to, from, {});
   std::byte* memory = plain_memory(to);
   if (memory == nullptr || !alike(from, to)) return put_any(from, to, whole);
   if (from.count > 0) move_bytes(memory, from.base, from.bytes());
 }
 
 void Window::get(const Data& into, const Place& from, Joined* whole) {
+  show(engine_, *this, from, {}, into);
   const std::byte* memory = plain_memory(from);
   if (memory == nullptr || !alike(into, from)) return get_any(into, from, whole);
   if (into.count > 0) move_bytes(into.base, memory, into.bytes());
@@ -62,6 +71,7 @@ void Window::get(const Data& into, const Place& from, Joined* whole) {
 
 // An operation that has a kernel for the type needs no other check.
 void Window::update(const Update& update, const Place& at, Joined* whole) {
+  show(engine_, *this, at, update.operand, update.result);
   std::byte* memory = plain_memory(at);
   if (memory != nullptr && !provider_atomics_ && at.count == 1 && alike(update.operand, at) &&
       (!update.fetches() || alike(update.result, at)) &&

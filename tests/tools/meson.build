@@ -8,6 +8,7 @@ if get_option('b_sanitize') == 'none'
 endif
 
 # Each example and each case of the benchmark checks its own results.
+examples = {}
 foreach path, imports : imports_of
   if path.startswith('docs/examples/')
     source = meson.project_source_root() / path
@@ -16,12 +17,17 @@ foreach path, imports : imports_of
                                                override_options: ['b_lto=false']) : []
     example = executable(fs.stem(path), source, link_with: library, dependencies: [imports, mpi],
                          override_options: quickly + ['b_lto=false'])
+    examples += {fs.stem(path): example}
     foreach transport : ['auto', 'fabric']
       test('@0@-@1@'.format(fs.stem(path), transport), mpiexec, suite: 'tools', timeout: 60,
            args: ['-n', '4', '--transport', transport, example])
     endforeach
   endif
 endforeach
+
+profiled = executable('profiled', 'profiled.c', dependencies: [mpi, dependency('threads')],
+                      override_options: ['b_lto=false'])
+test('profiled', python, args: [files('profiling.py'), mpiexec, profiled, examples['tour']], suite: 'tools', timeout: 120)
 
 benchmark_sources = []
 foreach name : ['main', 'harness', 'messages', 'datatypes', 'matching', 'collectives', 'windows', 'objects', 'files']

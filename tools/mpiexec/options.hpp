@@ -2,6 +2,7 @@
 #pragma once
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <map>
 #include <string>
 #include <string_view>
@@ -111,6 +112,14 @@ inline constexpr Option option_table[] = {
      [](Options& options, const Given&) { options.environment["BELAY_SHOW_NETWORK"] = "1"; }},
     {"--check", "", "turn on the checks that cost time",
      [](Options& options, const Given&) { options.environment["BELAY_CHECK"] = "1"; }},
+    {"--profile", "", "print time and bytes by call and rank when the job ends",
+     [](Options& options, const Given&) { options.environment["BELAY_PROFILE"] = "1"; }},
+    {"--trace", "FILE", "write a timeline of calls and messages, for Perfetto",
+     [](Options& options, const Given& given) {
+       if (given.value.empty()) throw Failure(exit_usage, "--trace needs the name of a file.");
+       options.environment["BELAY_TRACE"] =
+           std::filesystem::absolute(given.value);  // ranks may start elsewhere
+     }},
     {"--oversubscribe --allow-run-as-root -genvall", "", "ignored, since they are never needed",
      [](Options&, const Given&) {}},
     {"--mca", "NAME VALUE", "ignored, since it tunes Open MPI", [](Options&, const Given&) {}},
