@@ -30,12 +30,14 @@ profiled = executable('profiled', 'profiled.c', dependencies: [mpi, dependency('
 test('profiled', python, args: [files('profiling.py'), mpiexec, profiled, examples['tour']], suite: 'tools', timeout: 120)
 
 benchmark_sources = []
-foreach name : ['main', 'harness', 'messages', 'datatypes', 'matching', 'collectives', 'windows', 'objects', 'files']
+foreach name : ['main', 'harness', 'messages', 'datatypes', 'matching', 'collectives', 'windows', 'objects', 'files',
+                'patterns', 'every_collective', 'floors']
   benchmark_sources += meson.project_source_root() / 'tools/benchmark' / name + '.cpp'
 endforeach
-benchmark_program = executable('benchmark_cases', benchmark_sources, dependencies: mpi,
+benchmark_program = executable('benchmark_cases', benchmark_sources, dependencies: [mpi, dependency('threads')],
                                override_options: quickly + ['b_lto=false'])
-foreach group : ['threads', 'datatypes', 'matching', 'collectives', 'windows', 'objects', 'files']
+foreach group : ['threads', 'datatypes', 'matching', 'collectives', 'windows', 'objects', 'files', 'several-threads',
+                 'every-collective']
   test('benchmark-' + group, mpiexec, args: ['-n', '2', benchmark_program, group], suite: 'tools', timeout: 60)
 endforeach
 

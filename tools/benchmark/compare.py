@@ -12,9 +12,10 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean, median, median_low
 
 from implementations import KINDS, Implementation, Settings, build
+from report import FLOOR, Case, Table, draw, write_page
 
 ROOT = Path(__file__).resolve().parents[2]
 TIME_LIMIT_SECONDS = 120
@@ -25,28 +26,54 @@ class Group:
     parts: tuple[str, ...]  # the benchmark program's own groups
     ranks: int = 2
     tcp: bool = False
+    floor: str | None = None  # the part that measures the hardware for some of its cases
+    mpis: tuple[str, ...] = tuple(KINDS)
 
 
+# The others spin while they wait, and take a thousand times as long when there are more ranks than cores.
+YIELDING = ("belay", "openmpi", "intel")
 ONE_HOST = {
-    **{
-        name: Group((name,))
-        for name in ["messages", "threads", "datatypes", "matching", "collectives", "windows", "objects"]
-    },
+    "messages": Group(("messages",), floor="floor"),
+    **{name: Group((name,)) for name in ["threads", "datatypes", "matching", "collectives"]},
+    "windows": Group(("windows",), floor="floor"),
+    "objects": Group(("objects",)),
     "crowded": Group(("crowded",), ranks=8),
     "launch": Group(("launch",)),
 }
 GROUPS = {
     **ONE_HOST,
-    "tcp": Group(("messages", "collectives"), tcp=True),
-    "tcp-windows": Group(("windows",), tcp=True),
-    "files": Group(("files",)),
-    "sweep": Group(("sweep",)),
-    "allocated": Group(("allocated",)),
+    "tcp": Group(("messages", "collectives"), tcp=True, floor="tcp-floor"),
+    "tcp-windows": Group(("windows",), tcp=True, mpis=("belay", "mpich")),  # Open MPI's stay in shared memory
+    **{name: Group((name,)) for name in ["files", "sweep", "allocated", "patterns"]},
+    "several-threads": Group(("several-threads",), mpis=YIELDING),
+    "collectives-2": Group(("every-collective",)),
+    **{f"collectives-{n}": Group(("every-collective",), ranks=n, mpis=YIELDING) for n in (3, 8, 32)},
+    "scale": Group(("scale",), mpis=("belay",)),
 }
 LAUNCH_CASES = {"2 ranks": 2, "16 ranks": 16}
 
-# case -> MPI -> one time for each round
-Samples = dict[str, dict[str, list[float]]]
+# A virtual machine's cores share a cache at some times and not at others, which changes a flag's time more
+# than this. Times are compared only from the state that a group found most often.
+SAME_DISTANCE = 1.7
+
+
+@dataclass(frozen=True)
+class Sample:
+    microseconds: float
+    flags: tuple[float, ...] = (0,)  # before and after
+
+
+def medians(samples: dict[str, list[Sample]], usual: float) -> dict[str, float]:
+    """Leaves out an MPI that has no sample from the usual state."""
+    kept = {
+        name: [
+            one.microseconds
+            for one in each
+            if usual / SAME_DISTANCE <= min(one.flags) <= max(one.flags) <= usual * SAME_DISTANCE
+        ]
+        for name, each in samples.items()
+    }
+    return {name: median(times) for name, times in kept.items() if times}
 
 
 @dataclass
@@ -81,56 +108,57 @@ class Runner:
         self.belay_failed |= mpi.name == "belay"
         return None
 
-    def time_launches(self, mpi: Implementation, settings: Settings) -> dict[str, float]:
+    def time_launches(self, mpi: Implementation, settings: Settings) -> dict[str, Sample]:
         times = {}
         for case, ranks in LAUNCH_CASES.items():
             start = time.perf_counter()
             if self.case in case and self.run(mpi, settings, ranks, "launch") is not None:
-                times[case] = (time.perf_counter() - start) * 1e6
+                times[case] = Sample((time.perf_counter() - start) * 1e6)
         return times
 
-    def measure(self, mpi: Implementation, group: Group) -> dict[str, float]:
+    def measure(self, mpi: Implementation, group: Group) -> dict[str, Sample]:
         settings = mpi.settings(group.tcp)
         if settings is None:
             return {}
         if group is GROUPS["launch"]:
             return self.time_launches(mpi, settings)
         output = "".join(self.run(mpi, settings, group.ranks, part) or "" for part in group.parts)
-        results = (line.split("\t") for line in output.splitlines() if line.count("\t") == 1)
-        return {case: float(value) for case, value in results if value != "unsupported"}
+        results = (line.split("\t") for line in output.splitlines() if line.count("\t") == 3)
+        return {
+            case: Sample(float(time), (float(before), float(after))) for case, time, before, after in results
+        }
 
-    def sample(self, mpis: list[Implementation], group: Group, rounds: int) -> Samples:
+    def compare(self, mpis: list[Implementation], title: str, rounds: int) -> Table:
         """The MPIs take turns, and a different one starts each round, so that drift favours none."""
-        samples: Samples = defaultdict(lambda: defaultdict(list))
-        for round_number in range(rounds):
-            first = round_number % len(mpis)
-            for mpi in mpis[first:] + mpis[:first]:
-                for case, microseconds in self.measure(mpi, group).items():
-                    samples[case][mpi.name].append(microseconds)
-        return samples
-
-
-def print_row(title: str, cells: list[str]) -> None:
-    print(f"{title:<36}" + "".join(f"{cell:>10}" for cell in cells), flush=True)
-
-
-def print_group(title: str, samples: Samples, names: list[str]) -> float | None:
-    """Returns the geometric mean of the ratios, if any case has one."""
-    print_row(title, [*names, "ratio"])
-    ratios = []
-    for case, times in samples.items():
-        medians = {name: median(rounds) for name, rounds in times.items()}
-        cells = [f"{float(f'{medians[name]:.3g}'):.10g}" if name in medians else "-" for name in names]
-        belay = medians.pop("belay", None)
-        if belay and medians:
-            ratios.append(min(medians.values()) / belay)
-            cells.append(f"{ratios[-1]:.2f}x")
-        print_row(f"  {case}", cells)
-    if not ratios:
-        return None
-    mean = geometric_mean(ratios)
-    print_row(f"  geometric mean of {len(ratios)}", [*[""] * len(names), f"{mean:.2f}x"])
-    return mean
+        group = GROUPS[title]
+        turns = [(mpi.name, mpi, group) for mpi in mpis if mpi.name in group.mpis]
+        if group.floor:
+            turns.append((FLOOR, mpis[0], Group((group.floor,))))
+        samples: dict[str, dict[str, list[Sample]]] = defaultdict(lambda: defaultdict(list))
+        table = Table(title, [])
+        for round_number in range(rounds * 3):  # the extra ones are for MPIs that missed the usual state
+            first = round_number % len(turns)
+            for name, mpi, part in turns[first:] + turns[:first]:
+                if round_number < rounds or any(
+                    name in samples[case.name] and name not in case.times for case in table.cases
+                ):
+                    for case, sample in self.measure(mpi, part).items():
+                        samples[case][name].append(sample)
+            if round_number < rounds:
+                flags = [
+                    flag
+                    for each in samples.values()
+                    for some in each.values()
+                    for one in some
+                    for flag in one.flags
+                ]
+                usual = median_low(flags or [0])
+            table = Table(
+                title,
+                [Case(case, medians(each, usual)) for case, each in samples.items() if set(each) != {FLOOR}],
+                usual,
+            )
+        return table
 
 
 def named_prefix(text: str) -> tuple[str, Path]:
@@ -155,6 +183,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--group", action="append", choices=GROUPS, help="run this group only")
     add("--case", default="", metavar="TEXT", help="run only the cases whose names contain this")
     add("--rounds", type=int, default=5, help="default 5; with 0 the programs are only built")
+    add("--report", type=Path, metavar="FOLDER", help="write the tables and plots there; needs matplotlib")
     add(
         "--cores",
         type=int,
@@ -185,14 +214,19 @@ def main() -> int:
     mpis = [build(name, arguments.prefix, arguments.programs) for name in names]
     os.sched_setaffinity(0, arguments.cores)
     runner = Runner(arguments.cores, arguments.case)
-    means = {}
+    tables = []
     for title in arguments.group or GROUPS:
-        samples = runner.sample(mpis, GROUPS[title], arguments.rounds)
-        if samples and (mean := print_group(title, samples, names)) and title in ONE_HOST:
-            means[title] = mean
-    if len(means) > 1:
-        overall = geometric_mean(means.values())
+        if (table := runner.compare(mpis, title, arguments.rounds)).cases:
+            tables.append(table)
+            print(table.text(), flush=True)
+    headline = [table for table in tables if table.title in ONE_HOST]
+    if len(means := [mean for table in headline if (mean := table.mean())]) > 1:
+        overall = geometric_mean(means)
         print(f"Geometric mean of {len(means)} of the {len(ONE_HOST)} one-host groups: {overall:.2f}x")
+    if arguments.report:
+        arguments.report.mkdir(parents=True, exist_ok=True)
+        write_page(tables, arguments.report / "cases.md")
+        draw(tables, headline, arguments.report)
     return runner.belay_failed
 
 

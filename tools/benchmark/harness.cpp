@@ -12,13 +12,6 @@ namespace {
 constexpr double batch_seconds = 0.004;
 constexpr int batches = 5;
 
-// Not MPI_Wtime, so that every MPI is timed by the same clock.
-double now() {
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
-}
-
 double time_batch(const std::function<void(long)>& repeat, long count) {
   MPI_Barrier(MPI_COMM_WORLD);
   const double start = now();
@@ -33,6 +26,12 @@ unsigned char pattern(int seed, std::size_t place) {
 }
 
 }  // namespace
+
+double now() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
 
 int rank() {
   int rank = 0;

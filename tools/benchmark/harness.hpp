@@ -33,9 +33,21 @@ Cases crowded_cases();
 Cases window_cases();
 Cases object_cases();
 Cases file_cases();
+Cases pattern_cases();
+Cases several_thread_cases();
+Cases every_collective_cases();
+Cases scale_cases();
+Cases floor_cases();
+Cases tcp_floor_cases();
 
 double halo_exchange(int bytes);
+Cases matching_at(int depth);
 bool windows_supported();
+
+// Not MPI_Wtime, so that every MPI is timed by the same clock.
+double now();
+// Shows how far apart the cores of two pinned ranks are.
+double flag_one_way();
 
 int rank();
 int size();

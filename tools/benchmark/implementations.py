@@ -85,7 +85,14 @@ def build(name: str, prefixes: dict[str, Path], folder: Path) -> Implementation:
     library = find([prefix], *(place + KINDS[name].library for place in ("lib/", "lib/release/", "")))
     sources = sorted(SOURCES.glob("*.cpp"))
     command = [
-        *(os.environ.get("CXX", "c++"), "-std=c++17", "-O3", "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX"),
+        *(
+            os.environ.get("CXX", "c++"),
+            "-std=c++17",
+            "-O3",
+            "-pthread",
+            "-DOMPI_SKIP_MPICXX",
+            "-DMPICH_SKIP_MPICXX",
+        ),
         *(f"-I{header.parent}", *map(str, sources), str(library)),
         *(f"-Wl,-rpath,{library.parent}", "-Wl,--allow-shlib-undefined"),
     ]

@@ -1,5 +1,6 @@
 // benchmark GROUP [CASE [CORE...]]: times the cases of GROUP whose names contain CASE, and prints
-// `name<TAB>microseconds` for each. Rank r is pinned to the r-th CORE. The group `launch` has no cases.
+// `name<TAB>microseconds` for each. Rank r is pinned to the r-th CORE, and then the time of a bare flag
+// before and after the case follows in two more columns. The group `launch` has no cases.
 #include <sched.h>
 #include <cstdio>
 #include <cstdlib>
@@ -20,14 +21,12 @@ void pin_to(int core) {
   MPI_Abort(MPI_COMM_WORLD, 1);
 }
 
-void report(const Case& each) {
+void report(const Case& each, bool pinned) {
+  const double before = pinned ? flag_one_way() : 0;
   const double seconds = each.run();
-  if (rank() != 0) return;
-  if (seconds == unsupported) {
-    std::printf("%s\tunsupported\n", each.name.c_str());
-  } else {
-    std::printf("%s\t%.6g\n", each.name.c_str(), seconds * 1e6);
-  }
+  const double after = pinned ? flag_one_way() : 0;
+  if (rank() != 0 || seconds == unsupported) return;
+  std::printf("%s\t%.6g\t%.3g\t%.3g\n", each.name.c_str(), seconds * 1e6, before * 1e6, after * 1e6);
   std::fflush(stdout);
 }
 
@@ -35,10 +34,24 @@ void report(const Case& each) {
 
 int main(int argc, char** argv) {
   const std::map<std::string, Cases (*)()> groups = {
-      {"messages", message_cases},  {"threads", thread_cases},         {"datatypes", datatype_cases},
-      {"matching", matching_cases}, {"collectives", collective_cases}, {"windows", window_cases},
-      {"objects", object_cases},    {"crowded", crowded_cases},        {"launch", [] { return Cases{}; }},
-      {"sweep", sweep_cases},       {"allocated", allocated_cases},    {"files", file_cases},
+      {"messages", message_cases},
+      {"threads", thread_cases},
+      {"datatypes", datatype_cases},
+      {"matching", matching_cases},
+      {"collectives", collective_cases},
+      {"windows", window_cases},
+      {"objects", object_cases},
+      {"crowded", crowded_cases},
+      {"launch", [] { return Cases{}; }},
+      {"sweep", sweep_cases},
+      {"allocated", allocated_cases},
+      {"files", file_cases},
+      {"patterns", pattern_cases},
+      {"several-threads", several_thread_cases},
+      {"every-collective", every_collective_cases},
+      {"scale", scale_cases},
+      {"floor", floor_cases},
+      {"tcp-floor", tcp_floor_cases},
   };
   const auto group = groups.find(argc > 1 ? argv[1] : "");
   if (group == groups.end()) {
@@ -48,13 +61,15 @@ int main(int argc, char** argv) {
     return 2;
   }
 
-  const int level = group->first == "threads" ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+  const int level =
+      group->first.find("threads") != std::string::npos ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
   int provided = 0;
   MPI_Init_thread(&argc, &argv, level, &provided);
   expect(provided >= level);
-  if (3 + rank() < argc) pin_to(std::atoi(argv[3 + rank()]));
+  const bool pinned = size() == 2 && argc > 4;
+  if (pinned) pin_to(std::atoi(argv[3 + rank()]));
   for (const Case& each : group->second()) {
-    if (each.name.find(argc > 2 ? argv[2] : "") != std::string::npos) report(each);
+    if (each.name.find(argc > 2 ? argv[2] : "") != std::string::npos) report(each, pinned);
   }
   MPI_Finalize();
 }

@@ -1,17 +1,16 @@
 // The time for each message when the one that matches is the last of a long queue.
 #include <numeric>
+#include <string>
 #include <vector>
 #include "harness.hpp"
 
 namespace benchmark {
 namespace {
 
-constexpr int depth = 4000;
-
 // Rank 0 sends values[tag] with each tag. The queue is built in rising order of tags, and is matched
 // in falling order.
 template <class Build, class Match>
-double per_message(Build build, Match match) {
+double per_message(int depth, Build build, Match match) {
   std::vector<int> values(depth, -1);
   if (rank() == 0) std::iota(values.begin(), values.end(), 0);
   std::vector<MPI_Request> requests(depth, MPI_REQUEST_NULL);
@@ -26,9 +25,10 @@ double per_message(Build build, Match match) {
   return seconds / depth;
 }
 
-double posted() {
+double posted(int depth) {
   const bool sender = rank() == 0;
   return per_message(
+      depth,
       [=](int* value, int tag, MPI_Request* request) {
         if (!sender) MPI_Irecv(value, 1, MPI_INT, 0, tag, MPI_COMM_WORLD, request);
       },
@@ -37,9 +37,10 @@ double posted() {
       });
 }
 
-double unexpected() {
+double unexpected(int depth) {
   const bool sender = rank() == 0;
   return per_message(
+      depth,
       [=](int* value, int tag, MPI_Request* request) {
         if (sender) MPI_Isend(value, 1, MPI_INT, 1, tag, MPI_COMM_WORLD, request);
       },
@@ -50,6 +51,12 @@ double unexpected() {
 
 }  // namespace
 
-Cases matching_cases() { return {{"posted, 4000 deep", posted}, {"unexpected, 4000 deep", unexpected}}; }
+Cases matching_at(int depth) {
+  const std::string deep = ", " + std::to_string(depth) + " deep";
+  return {{"posted" + deep, [=] { return posted(depth); }},
+          {"unexpected" + deep, [=] { return unexpected(depth); }}};
+}
+
+Cases matching_cases() { return matching_at(4000); }
 
 }  // namespace benchmark

@@ -110,7 +110,7 @@ Cases thread_cases() {
 
 Cases sweep_cases() {
   std::vector<int> sizes{0};
-  for (int bytes = 1; bytes <= 32 * MiB; bytes *= 2) sizes.push_back(bytes);
+  for (int bytes = 1; bytes <= 256 * MiB; bytes *= 2) sizes.push_back(bytes);
   Cases cases;
   add(cases, "one way", one_way, sizes);
   return cases;

@@ -1,4 +1,6 @@
 // Making an object and freeing it again.
+#include <string>
+#include <vector>
 #include "harness.hpp"
 
 namespace benchmark {
@@ -73,7 +75,28 @@ double window() {
       });
 }
 
+double live_communicators(int count) {
+  std::vector<MPI_Comm> comms(count);
+  return seconds_per([&] {
+           for (MPI_Comm& comm : comms) MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+           expect(compare_with_world(comms.front()) == MPI_CONGRUENT);
+           for (MPI_Comm& comm : comms) MPI_Comm_free(&comm);
+         }) /
+         count;
+}
+
 }  // namespace
+
+// The time for each item should stay the same when there are ten times as many.
+Cases scale_cases() {
+  Cases cases;
+  for (const int count : {4000, 40000, 400000}) {
+    for (const Case& each : matching_at(count)) cases.push_back(each);
+    cases.push_back(
+        {"dup and free, " + std::to_string(count) + " live", [=] { return live_communicators(count); }});
+  }
+  return cases;
+}
 
 Cases object_cases() {
   return {{"communicator dup", communicator_dup},
