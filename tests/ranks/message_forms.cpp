@@ -1,5 +1,6 @@
 // Each way to send, receive, probe for and complete a message, in both widths.
 #include <array>
+#include <utility>
 #include <vector>
 #include "widths.hpp"
 
@@ -203,6 +204,35 @@ TEST_CASE("each way of completing several requests finds those that are done") {
   statuses[0].MPI_ERROR = MPI_ERR_OTHER;
   OK(MPI_Testall(4, requests.data(), &flag, statuses.data()));
   CHECK((flag == 1 && statuses[0].MPI_TAG == 0 && statuses[0].MPI_ERROR == MPI_SUCCESS));
+}
+
+TEST_CASE("a request that is freed while it is active still delivers its message") {
+  const int next = (rank_in() + 1) % size_of(), previous = (rank_in() + size_of() - 1) % size_of();
+  for (const int length : {1, 5000, 300'000}) {
+    for (const bool persistent : {false, true}) {
+      const std::vector<int> out(length, rank_in());
+      std::vector<int> in(length, -1);
+      MPI_Request request = MPI_REQUEST_NULL;
+      const auto abandon = [&](int code) {
+        OK(code);
+        if (persistent) OK(MPI_Start(&request));
+        OK(MPI_Request_free(&request));
+        CHECK(request == MPI_REQUEST_NULL);
+      };
+      abandon(
+          (persistent ? MPI_Send_init : MPI_Isend)(out.data(), length, MPI_INT, next, 0, world, &request));
+      OK(MPI_Recv(in.data(), length, MPI_INT, previous, 0, world, MPI_STATUS_IGNORE));
+      CHECK(std::exchange(in, std::vector<int>(length, -1)) == std::vector<int>(length, previous));
+
+      abandon(
+          (persistent ? MPI_Recv_init : MPI_Irecv)(in.data(), length, MPI_INT, previous, 1, world, &request));
+      OK(MPI_Ssend(out.data(), length, MPI_INT, next, 1, world));
+      // This follows all of that message's data.
+      OK(MPI_Sendrecv(nullptr, 0, MPI_INT, next, 2, nullptr, 0, MPI_INT, previous, 2, world,
+                      MPI_STATUS_IGNORE));
+      CHECK(in == std::vector<int>(length, previous));
+    }
+  }
 }
 
 TEST_CASE("partitions are made ready from a list") {
