@@ -58,6 +58,7 @@ class Disk {
   Descriptor descriptor_;
   std::filesystem::path path_;
   bool changed_ = false;
+  Bytes flushed_ = 0;  // the result of the last flush
   bool new_name_;
   std::mutex claims_;  // the kernel's locks do not tell apart the threads that share a descriptor
 };
@@ -110,9 +111,9 @@ Bytes succeeded(Bytes result, std::string_view verb, std::string_view name) {
 }
 
 // A device such as /dev/null has nothing to flush, and says so with EINVAL.
-void flush(const Descriptor& descriptor, std::string_view name) {
+Bytes flush(const Descriptor& descriptor) {
   const Bytes result = patiently([&] { return ::fsync(descriptor.number()); });
-  if (result != -EINVAL) succeeded(result, "flush", name);
+  return result == -EINVAL ? 0 : result;
 }
 
 struct stat status_of(const Descriptor& descriptor, std::string_view name) {
@@ -177,11 +178,14 @@ void Disk::preallocate(Bytes size) {
 }
 
 void Disk::sync() {
-  if (std::exchange(changed_, false)) flush(descriptor_, name_);
-  if (!std::exchange(new_name_, false)) return;
+  // The kernel drops what it could not write and reports that once, so a second try would wrongly succeed.
+  if (std::exchange(changed_, false) && flushed_ == 0) flushed_ = flush(descriptor_);
+  succeeded(flushed_, "flush", name_);
+  if (!new_name_) return;
   // A directory that can be written but not read cannot be opened, and is left to the system.
   const Descriptor directory(::open(path_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (directory) flush(directory, path_.parent_path().native());
+  if (directory) succeeded(flush(directory), "flush", path_.parent_path().native());
+  new_name_ = false;
 }
 
 void Disk::close() { descriptor_ = {}; }

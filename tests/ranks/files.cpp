@@ -20,6 +20,7 @@ struct Faults {
   bool stutter = false;  // every second one is interrupted, and the others move 3 bytes
   int error = 0;
   long calls = 0;
+  long flushes = 0;
 } faults;
 
 ssize_t faulty(long call, int descriptor, const void* bytes, size_t size, off_t offset) {
@@ -38,6 +39,11 @@ extern "C" ssize_t pwrite(int descriptor, const void* bytes, size_t size, off_t 
 }
 extern "C" ssize_t pread(int descriptor, void* bytes, size_t size, off_t offset) {
   return faulty(SYS_pread64, descriptor, bytes, size, offset);
+}
+extern "C" int fsync(int /*descriptor*/) {
+  ++faults.flushes;
+  errno = faults.error;
+  return faults.error != 0 ? -1 : 0;
 }
 
 namespace {
@@ -436,6 +442,30 @@ TEST_CASE("system calls that are cut short are continued, and one rank's failure
   OK(MPI_Type_free(&backwards));
   if (size_of() > 1) FAILS(MPI_ERR_NOT_SAME, MPI_File_set_size(file, rank_in()));
   CHECK(file.contents() == counting(64 * size_of()));
+}
+
+TEST_CASE("sync and close flush what each rank wrote, and a flush that has failed stays failed") {
+  const std::string name = fresh_name();
+  MPI_File file = MPI_FILE_NULL;
+  const auto write = [&] { OK(MPI_File_write_at(file, rank_in(), "x", 1, MPI_CHAR, MPI_STATUS_IGNORE)); };
+  OK(MPI_File_open(MPI_COMM_WORLD, name.c_str(), MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file));
+  faults = {};
+  write();
+  OK(MPI_File_sync(file));
+  const long first = rank_in() == 0 ? 2 : 1;  // the directory too
+  CHECK(faults.flushes == first);
+  write();
+  OK(MPI_File_close(&file));
+  CHECK(faults.flushes == first + 1);
+
+  OK(MPI_File_open(MPI_COMM_WORLD, name.c_str(), MPI_MODE_WRONLY, MPI_INFO_NULL, &file));
+  write();
+  faults.error = rank_in() == size_of() - 1 ? ENOSPC : 0;
+  FAILS(MPI_ERR_NO_SPACE, MPI_File_sync(file));
+  faults = {};
+  FAILS(MPI_ERR_NO_SPACE, MPI_File_close(&file));
+  CHECK(file == MPI_FILE_NULL);
+  if (rank_in() == 0) OK(MPI_File_delete(name.c_str(), MPI_INFO_NULL));
 }
 
 TEST_CASE("modes are enforced, and errors without a file go to the handler of MPI_FILE_NULL") {
