@@ -1,6 +1,7 @@
 // Packing and unpacking. Every piece knows its place in the packed stream, so pieces move in
 // whichever order is fastest: an array of structs goes a field at a time, in tiles that fit the cache.
 module;
+#include <unistd.h>
 #include <algorithm>
 #include <cstddef>
 #include <cstdlib>
@@ -13,8 +14,10 @@ import belay.datatype.moves;
 namespace belay::core {
 namespace {
 
+// Where the system does not know, the smallest that is usual.
+const Bytes first_level_cache = std::max<Bytes>(::sysconf(_SC_LEVEL1_DCACHE_SIZE), 32 * kib);
 // The packed bytes of a tile. With its gaps, both sides stay in the first-level cache.
-constexpr Bytes tile_bytes = 4 * kib;
+const Bytes tile_bytes = first_level_cache / 8;
 // A loop shorter than this costs more to start than to run.
 constexpr Count short_loop = 8;
 // A table with more runs than this is a long enough loop by itself.
@@ -84,8 +87,7 @@ void in_tiles(const Rows& rows, Move move) {
 // Whether the lines that a layout touches are still in the first-level cache for its neighbour.
 // A stride that is a multiple of a large power of two uses only some of the cache's sets.
 bool stays_cached(const Layout& layout) {
-  constexpr Bytes usable_cache = 16 * kib;
-  return layout.count <= usable_cache / std::clamp(layout.stride & -layout.stride, cache_line, 4 * kib);
+  return layout.count <= first_level_cache / 2 / std::clamp(layout.stride & -layout.stride, cache_line, 4 * kib);
 }
 
 class Mover {
