@@ -6,6 +6,22 @@ from .table import Constant, Direction, Parameter, Procedure, Table
 
 ENUMERATIONS = ("MPI_T_cb_safety", "MPI_T_source_order")
 
+# The datatypes that stand for one C type, which a compiler can compare with a buffer's.
+C_TYPES = {
+    "MPI_CHAR": "char",
+    "MPI_SIGNED_CHAR": "signed char",
+    "MPI_UNSIGNED": "unsigned",
+    "MPI_LONG_DOUBLE": "long double",
+    "MPI_AINT": "MPI_Aint",
+    "MPI_COUNT": "MPI_Count",
+    "MPI_OFFSET": "MPI_Offset",
+} | {
+    f"MPI_{name.upper().replace(' ', '_')}": name
+    for name in ("int", "float", "double", "unsigned char")
+    + tuple(sign + size for sign in ("", "unsigned ") for size in ("short", "long", "long long"))
+    + tuple(f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64))
+}
+
 
 def c_type(parameter: Parameter, large: bool) -> str:
     return parameter.kind.c_types[-1 if large else 0]
@@ -29,6 +45,23 @@ def prototype(procedure: Procedure, prefix: str) -> str:
     result = procedure.returns.c_types[0] if procedure.returns else "int"
     parameters = ", ".join(declaration(each, procedure.large) for each in procedure.parameters)
     return f"{result} {prefix}{procedure.c_name}({parameters or 'void'})"
+
+
+def typed_buffers(procedure: Procedure) -> str:
+    """Attributes that tie each buffer to the datatype that describes it."""
+    alone = {each.name: each.parameters[0] for each in procedure.arguments if each.length is None}
+    position = {each.name: index for index, each in enumerate(procedure.parameters, 1)}
+    attributes = ""
+    for argument in procedure.arguments:
+        first, last = argument.parameters[0], argument.parameters[-1]
+        datatype = last if last is not first else alone.get(f"{first.name[:4]}type", alone.get("datatype"))
+        if first.kind.sort == "buffer" and datatype and datatype.kind.name == "datatype":
+            attributes += f" BELAY_TYPED({position[first.name]}, {position[datatype.name]})"
+    return attributes
+
+
+def type_tag(constant: Constant) -> str:
+    return f"BELAY_TYPE({constant.name.lower()}, {C_TYPES[constant.name]}, {constant.value});"
 
 
 def definition(constant: Constant) -> str:
@@ -55,7 +88,8 @@ def header(table: Table, template: str) -> str:
     return Template(template).substitute(
         enumerations="\n".join(enumeration(name, table.constants) for name in ENUMERATIONS),
         constants="\n".join(definition(each) for each in table.constants if each.c_type not in ENUMERATIONS),
-        procedures="\n".join(f"{prototype(each, '')};" for each in table.procedures),
+        type_tags="\n".join(type_tag(each) for each in table.constants if each.name in C_TYPES),
+        procedures="\n".join(f"{prototype(each, '')}{typed_buffers(each)};" for each in table.procedures),
         profiling="\n".join(f"{prototype(each, 'P')};" for each in table.procedures),
         conversions="\n".join(conversions(each) for each in table.procedures if each.name.endswith("_toint")),
     )
