@@ -24,7 +24,8 @@ hwloc = dependency('hwloc', version: '>=2.1', include_type: 'system')
 # Only their headers are built in: the libraries themselves are loaded when a job first needs them.
 pmix = dependency('pmix', include_type: 'system').partial_dependency(compile_args: true, includes: true)
 libfabric = dependency('libfabric', version: '>=1.17').partial_dependency(compile_args: true, includes: true)
-unit_dependencies = [fmt, range_v3, hwloc, libfabric]
+libdw = dependency('libdw').partial_dependency(compile_args: true, includes: true)
+unit_dependencies = [fmt, range_v3, hwloc, libfabric, libdw]
 
 add_project_arguments('-DBELAY_VERSION="@0@"'.format(meson.project_version()), '-fno-semantic-interposition',
                       '-ffunction-sections', '-Wno-missing-field-initializers',
@@ -81,7 +82,8 @@ foreach line : scan.stdout().strip().split('\n')
 endforeach
 
 foreach chapter, source : entry_points
-  imports = [standard_headers, interfaces['belay.abi'], interfaces.get('belay.abi.' + chapter, [])]
+  imports = [standard_headers, interfaces['belay.abi'], interfaces.get('belay.abi.' + chapter, []),
+             interfaces.get('belay.abi.checked.' + chapter, [])]
   # C lets a caller pass any int for an enumeration, and only the tool interface has those.
   entry_args = ['-Wno-unused-parameter', chapter == 'tool' ? '-fno-sanitize=enum' : []]
   abi_units += static_library(chapter + '_entries', source, pic: true, cpp_args: entry_args,

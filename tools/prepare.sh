@@ -70,6 +70,7 @@ need_build_tools() {
   need command cmake cmake # Meson finds range-v3 through it
   need library libfabric libfabric-dev
   need library pmix libpmix-dev
+  need library libdw libdw-dev
   need library fmt libfmt-dev
   need library hwloc libhwloc-dev
   need header range/v3/version.hpp librange-v3-dev

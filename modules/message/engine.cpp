@@ -11,7 +11,7 @@ export import belay.base.settings;
 export import belay.job.job;
 export import belay.memory.heap;
 export import belay.message.landing;
-export import belay.message.request;
+export import belay.message.vigil;
 export import belay.message.witness;
 export import belay.transport.transport;
 
@@ -88,6 +88,15 @@ class Engine {
   void wait_until(Condition done, const Request* subject = nullptr) {
     for (Idleness idleness; !done();) poll_or_idle(idleness, subject);
   }
+  // For a condition that can change without a packet, such as a word of shared memory. `words` gives what
+  // the rank waits for.
+  template <class Condition, class Words>
+  void watch_until(Condition done, Words words) {
+    if (done()) return;
+    const Lookout subject(vigil(), words);
+    wait_until(done, &subject);
+  }
+  Vigil& vigil();
   // Returns when `request` no longer uses the caller's buffer. See Request::let_go.
   void take_back(Request& request);
 
@@ -105,6 +114,8 @@ class Engine {
   void drain();
   // Serves the other ranks until all have called this. Then the engine can only be destroyed.
   void finish();
+  // True for the first rank of this host to ask, which alone should say why the job ends.
+  bool first_to_report();
   [[noreturn]] void abort(int code);
 
  private:
@@ -112,9 +123,9 @@ class Engine {
 
   void poll_or_idle(Idleness& idleness, const Request* subject);
 
-  std::unique_ptr<State> state_;
   const char* call_ = "";
   Witness* witness_ = nullptr;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace belay::core

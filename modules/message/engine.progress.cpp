@@ -32,9 +32,8 @@ constexpr unsigned calls_per_courtesy_poll = 64;
 }  // namespace
 
 struct Engine::State final : Sink, Progress {
-  State(const Engine& engine, Lock& lock, Parts given)
-      : engine(engine),
-        parts(std::move(given)),
+  State(const char*& call, Lock& lock, Parts given)
+      : parts(std::move(given)),
         place(parts.job->place()),
         credit(allowance(parts.settings.unexpected_budget, place.size)),
         peers({parts.near.get(), parts.far.get(), parts.settings.fabric_only && parts.far}, place.self,
@@ -42,7 +41,7 @@ struct Engine::State final : Sink, Progress {
         sender(peers, *parts.heap),
         receiver(peers, *parts.heap, parts.settings.unexpected_budget - credit * place.size,
                  parts.settings.type_check),
-        idler(*this, lock, *parts.job, *parts.near, parts.far.get(), parts.crowded) {
+        idler(*this, call, lock, *parts.job, *parts.near, parts.far.get(), parts.crowded) {
     for (int rank = 0; one_host && rank < place.size; ++rank) one_host = parts.near->reaches(Process{rank});
     if (Endpoint* fabric = parts.heap->fabric()) {
       fabric->on_notice = [this](std::uint32_t notice) { receiver.on_notice(notice); };
@@ -100,18 +99,18 @@ struct Engine::State final : Sink, Progress {
   }
 
   [[nodiscard]] Stall stall() const override {
-    return {.packets_sent = peers.packets_sent(),
+    const Endpoint* fabric = parts.heap->fabric();
+    return {.packets_sent = peers.packets_sent() + (fabric != nullptr ? fabric->counts().unsettled() : 0),
             .packets_received = peers.packets_received(),
             .needs_room = peers.backlogged()};
   }
 
   [[nodiscard]] std::string describe_wait(const Request* subject) const override {
-    return text("{}{}{}", engine.call(), subject != nullptr ? " waits for " + subject->describe() : "",
+    return text("{}{}", subject != nullptr ? " waits for " + subject->describe() : "",
                 receiver.describe_unmatched(subject != nullptr ? subject->context() : nullptr));
   }
 
   static inline Continuation::Queue& abandoned = *new Continuation::Queue;
-  const Engine& engine;
   Parts parts;
   Inlets* inlets = inlets_of(*parts.near);
   Job::Place place;
@@ -128,7 +127,7 @@ struct Engine::State final : Sink, Progress {
   Ref<Object> send_buffer;
 };
 
-Engine::Engine(Lock& lock, Parts parts) : state_(std::make_unique<State>(*this, lock, std::move(parts))) {}
+Engine::Engine(Lock& lock, Parts parts) : state_(std::make_unique<State>(call_, lock, std::move(parts))) {}
 Engine::~Engine() = default;
 
 const Settings& Engine::settings() const { return state_->parts.settings; }
@@ -138,6 +137,8 @@ bool Engine::one_host() const { return state_->one_host; }
 bool Engine::near(Process process) const { return state_->peers.near(process); }
 Heap& Engine::heap() const { return *state_->parts.heap; }
 Ref<Object>& Engine::send_buffer() { return state_->send_buffer; }
+Vigil& Engine::vigil() { return state_->idler.vigil; }
+bool Engine::first_to_report() { return state_->idler.first_to_report(); }
 bool Engine::crowded() const { return state_->parts.crowded; }
 Continuation::Queue& Engine::ready() { return state_->ready; }
 Ref<Request> Engine::finished() { return state_->finished; }

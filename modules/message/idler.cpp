@@ -2,7 +2,10 @@
 module;
 #include <sched.h>
 #include <algorithm>
+#include <cmath>
+#include <cstdint>
 #include <cstdio>
+#include <iterator>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,7 +13,7 @@ module;
 export module belay.message.idler;
 export import belay.base.lock;
 export import belay.job.job;
-export import belay.message.request;
+export import belay.message.vigil;
 export import belay.transport.transport;
 import belay.base.fence;
 import belay.base.system;
@@ -27,7 +30,7 @@ export class Progress {
   // True if anything happened.
   virtual bool poll() = 0;
   [[nodiscard]] virtual Stall stall() const = 0;
-  // "MPI_Recv waits for a message from ...". `subject` may be null.
+  // " waits for a message from ...". `subject` may be null.
   [[nodiscard]] virtual std::string describe_wait(const Request* subject) const = 0;
 
  protected:
@@ -36,8 +39,19 @@ export class Progress {
 
 export class Idler {
  public:
-  Idler(Progress& progress, Lock& lock, Job& job, Transport& near, Transport* far, bool crowded)
-      : progress_(progress), lock_(lock), job_(job), near_(near), far_(far), crowded_(crowded) {}
+  // `call` names the user's call in progress.
+  Idler(Progress& progress, const char*& call, Lock& lock, Job& job, Transport& near, Transport* far,
+        bool crowded)
+      : progress_(progress),
+        call_(call),
+        lock_(lock),
+        job_(job),
+        near_(near),
+        far_(far),
+        boards_(boards_of(near)),
+        crowded_(crowded) {
+    if (!boards_.empty()) inquiry_.emplace(world_rank(job.place().self), call, dormitory_);
+  }
 
   // `idleness` starts afresh with each wait, and after any progress.
   void idle(Idleness& idleness, const Request* subject) {
@@ -63,6 +77,11 @@ export class Idler {
   // From now on the job's barrier can end a wait too.
   void begin_finishing() { finishing_ = true; }
 
+  // True for one rank of this host.
+  bool first_to_report() { return boards_.empty() || !boards_.front().plight.reported.exchange(true); }
+
+  Vigil vigil;
+
  private:
   // A reply usually comes within this many polls, some tens of microseconds. After them a rank offers
   // its core to others between polls.
@@ -75,26 +94,48 @@ export class Idler {
   // while a sleeper that is woken gets it back at once, so after two in a row the rank sleeps instead.
   static constexpr double seconds_of_lost_turn = 1e-3;
   static constexpr double seconds_of_sleeping_at_once = 50e-3;
+  // Showing the others what a rank waits for takes tens of microseconds, which short sleeps are spared.
+  static constexpr double seconds_before_stuck = 50e-3;
+  // A nap is this part of the time waited so far, and at most the time above.
+  static constexpr double nap_share = 1.0 / 8;
 
   // Whoever would end the wait may need this core, or the lock.
   [[nodiscard]] bool in_the_way() const { return crowded_ || core_wanted_ || finishing_ || lock_.shared(); }
 
   [[gnu::noinline]] void rest(Idleness& idleness, const Request* subject) {
     if (idleness.drowsy) {
-      sleep(subject);
-    } else if (core_wanted_ && monotonic_seconds() < sleep_at_once_until_) {
+      if (!sleep(subject)) idleness = {};
+      return;
+    }
+    if (core_wanted_ && monotonic_seconds() < sleep_at_once_until_) {
       idleness.drowsy = true;
     } else {
       const double now = yield();
       if (idleness.since == 0) idleness.since = now;
       idleness.drowsy = now > idleness.since + seconds_before_sleep;
     }
+    if (!idleness.drowsy) return;
+    begin_spell();
+    note_progress();  // a thread that watches the descriptors must set its alarms anew
+  }
+
+  void begin_spell() {
+    ++idle_.spell;
+    spell_began_ = monotonic_seconds();
+  }
+
+  // Other threads name their own calls meanwhile.
+  template <class Action>
+  void unlocked(Action action) {
+    const char* call = call_;
+    action();
+    call_ = call;
   }
 
   // Gives the time after it.
   double yield() {
     const double before = monotonic_seconds();
-    lock_.without(::sched_yield);
+    unlocked([this] { lock_.without(::sched_yield); });
     const double after = monotonic_seconds();
     core_wanted_ = after - before > seconds_of_idle_yield;
     const bool lost = after - before > seconds_of_lost_turn;
@@ -103,46 +144,74 @@ export class Idler {
     return after;
   }
 
-  void sleep(const Request* subject) {
+  // False if there turned out to be something to do.
+  bool sleep(const Request* subject) {
+    const Stall stall = progress_.stall();
+    const double waited = monotonic_seconds() - spell_began_;
     if (dormitory_.occupied()) {
-      dormitory_.follow_watcher();
-      return;
+      if (dormitory_.sleepers() > 0) look_for_deadlock(stall, subject, waited);
+      unlocked([this] { dormitory_.follow_watcher(); });
+      return true;
     }
-    Stall stall = progress_.stall();
+    const double longest = longest_sleep(waited);
+    if (longest == 0) return false;
     std::vector<Alarm> alarms{near_.before_sleep(stall)};
     if (far_ != nullptr) alarms.push_back(far_->before_sleep(stall));
     if (finishing_) alarms.push_back({.descriptor = job_.descriptor()});
-    if (!progress_.poll()) {
-      std::optional<Stuck> stuck;
-      if (const std::span<Board> boards = boards_of(near_);
-          !boards.empty() && only_a_packet_can_wake(stall)) {
-        const std::string waiting_for = progress_.describe_wait(subject);
-        stall.waiting_for = waiting_for;
-        stuck.emplace(boards, boards[index_of(job_.place().self)], stall, finishing_);
-        if (const std::vector<std::string> waits = stuck->deadlock(); !waits.empty()) end_deadlocked(waits);
-      }
-      dormitory_.watch(alarms);
+    if (std::isfinite(longest)) alarms.push_back({.timeout_ms = static_cast<int>(longest * 1e3) + 1});
+    const bool quiet = !progress_.poll();
+    if (quiet) {
+      look_for_deadlock(stall, subject, waited);
+      unlocked([&] {
+        if (dormitory_.watch(alarms)) begin_spell();
+      });
+      stuck_.reset();
     }
     near_.after_sleep();
+    if (inquiry_ && inquiry_->pending()) inquiry_->answer(Site::here(call_).describe() + words_for(subject));
+    return quiet;
   }
 
-  // Another thread might yet make a call, and what libfabric has in flight is not counted.
-  [[nodiscard]] bool only_a_packet_can_wake(const Stall& stall) const {
-    return far_ == nullptr && !stall.needs_room && thread_count() == 1;
+  double longest_sleep(double waited) {
+    double longest = vigil.chore ? vigil.chore() : INFINITY;
+    if (waited < seconds_before_stuck) longest = std::min(longest, seconds_before_stuck - waited);
+    if (vigil.watchers > 0) longest = std::min({longest, waited * nap_share, seconds_before_stuck});
+    return longest;
   }
 
-  [[noreturn]] void end_deadlocked(std::span<const std::string> waits) const {
+  [[nodiscard]] std::string words_for(const Request* subject) const {
+    return progress_.describe_wait(subject) + vigil.remark;
+  }
+
+  // For a thread that is about to sleep. Any thread that is awake might yet make a call.
+  void look_for_deadlock(Stall stall, const Request* subject, double waited) {
+    if (waited < seconds_before_stuck || stall.needs_room || std::ssize(boards_) != job_.place().size) return;
+    if (!vigil.one_caller && dormitory_.sleepers() + 1 != thread_count()) return;
+    const std::string words = words_for(subject);
+    stall.waiting_for = words;
+    idle_.finishing = finishing_;
+    idle_.watching = vigil.watchers > 0;
+    stuck_.emplace(boards_, boards_[index_of(job_.place().self)], stall, idle_, Site::here(call_));
+    const Stuck::Finding finding = stuck_->examine();
+    idle_.looked_at = finding.date;  // as it will be when this rank is next marked
+    if (!finding.deadlock || !first_to_report()) return;
     std::fflush(nullptr);
-    std::fputs(deadlock_report(waits).c_str(), stderr);
+    std::fputs(deadlock_report(boards_).c_str(), stderr);
     job_.abort(static_cast<int>(ErrorClass::other));
   }
 
   Progress& progress_;
+  const char*& call_;
   Lock& lock_;
   Job& job_;
   Transport& near_;
   Transport* far_;
+  std::span<Board> boards_;
   Dormitory dormitory_{lock_};
+  std::optional<Inquiry> inquiry_;
+  std::optional<Stuck> stuck_;
+  Idle idle_;
+  double spell_began_ = 0;
   double sleep_at_once_until_ = 0;
   bool crowded_;
   bool core_wanted_ = false;  // something else ran during the last yield, perhaps the very rank awaited

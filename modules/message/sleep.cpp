@@ -28,10 +28,12 @@ class Dormitory final : Sleeper {
   explicit Dormitory(Lock& lock) : lock_(lock) {}
 
   // Whether some thread is watching the descriptors.
-  [[nodiscard]] bool occupied() const { return occupied_; }
+  [[nodiscard]] bool occupied() const { return occupied_.load(std::memory_order_relaxed); }
+  // The threads that sleep, with no reason yet to wake.
+  [[nodiscard]] long sleepers() const { return occupied() && !rung_ ? followers_ + 1 : 0; }
 
-  // Also ends when another thread finishes a call, or calls wake().
-  void watch(std::span<const Alarm> alarms) {
+  // Also ends when another thread finishes a call, or calls wake(), and then gives true.
+  bool watch(std::span<const Alarm> alarms) {
     if (!bell_) bell_ = Descriptor(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd"));
     std::vector<pollfd> descriptors{{.fd = bell_.number(), .events = POLLIN}};
     unsigned timeout_ms = -1;
@@ -39,31 +41,37 @@ class Dormitory final : Sleeper {
       descriptors.push_back({.fd = alarm.descriptor, .events = POLLIN});
       timeout_ms = std::min<unsigned>(timeout_ms, alarm.timeout_ms);
     }
-    occupied_ = true;
+    occupied_.store(true, std::memory_order_release);
     rung_ = false;
     lock_.wake_on_unlock(this);
     lock_.without([&] { ::poll(descriptors.data(), descriptors.size(), static_cast<int>(timeout_ms)); });
     lock_.wake_on_unlock(nullptr);
-    occupied_ = false;
-    if (eventfd_t rings = 0; rung_) ::eventfd_read(bell_.number(), &rings);
+    occupied_.store(false, std::memory_order_relaxed);
+    if (eventfd_t rings = 0; rung_ || descriptors[0].revents != 0) ::eventfd_read(bell_.number(), &rings);
+    followers_ = 0;
     mornings_.fetch_add(1);
     mornings_.notify_all();
+    return rung_;
   }
 
   void follow_watcher() {
     const std::uint32_t last = mornings_.load();
+    ++followers_;
     lock_.without([&] { mornings_.wait(last); });
   }
 
   void wake() noexcept override {
-    if (!rung_) ::eventfd_write(bell_.number(), 1);
+    if (!rung_) ring();
     rung_ = true;
   }
+  // Needs no lock, so a signal handler may call it.
+  void ring() const noexcept { ::eventfd_write(bell_.number(), 1); }
 
  private:
   Lock& lock_;
   Descriptor bell_;
-  bool occupied_ = false;
+  std::atomic<bool> occupied_ = false;
+  long followers_ = 0;
   bool rung_ = false;
   std::atomic<std::uint32_t> mornings_ = 0;
 };

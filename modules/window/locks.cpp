@@ -23,6 +23,7 @@ class EpochLock {
     const std::uint64_t unfinished = ticket ^ released_.load(std::memory_order_acquire);
     return mode == LockMode::exclusive ? unfinished == 0 : static_cast<std::uint32_t>(unfinished) == 0;
   }
+  [[nodiscard]] std::uint64_t releases() const { return released_.load(std::memory_order_acquire); }
   void release(LockMode mode) { released_.fetch_add(step(mode)); }
 
  private:

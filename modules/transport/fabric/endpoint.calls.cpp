@@ -243,7 +243,7 @@ bool Endpoint::send(Process to, std::span<const std::byte> bytes, const Region* 
   return state_->started(
       fi_send(state_->endpoint.get(), bytes.data(), bytes.size(), state_->descriptor_of(bytes, region),
               state_->address_of(to), context_of(operation, to)),
-      to);
+      to, state_->counts.sends);
 }
 
 bool Endpoint::receive(std::span<std::byte> room, const Region* region, Operation& operation) {
@@ -256,10 +256,12 @@ bool Endpoint::receive(std::span<std::byte> room, const Region* region, Operatio
 
 bool Endpoint::write(Process to, std::span<const std::byte> bytes, const Region* region, Location target,
                      std::uint32_t notice, Operation& operation) {
-  return state_->started(
+  const bool started = state_->started(
       fi_writedata(state_->endpoint.get(), bytes.data(), bytes.size(), state_->descriptor_of(bytes, region),
                    notice, state_->address_of(to), target.address, target.key, context_of(operation, to)),
       to, state_->counts.writes);
+  if (started) ++state_->counts.notices;
+  return started;
 }
 
 bool Endpoint::put(Process to, std::span<const std::byte> bytes, const Region* region, Location target,
@@ -321,9 +323,12 @@ bool Endpoint::poll() {
   check_fabric(count, "read its completions");
   for (const fi_cq_data_entry& entry : std::span(entries).first(count)) {
     if ((entry.flags & FI_REMOTE_WRITE) != 0) {
+      --state_->counts.notices;
       on_notice(static_cast<std::uint32_t>(entry.data));
     } else {
-      static_cast<Operation::Scratch*>(entry.op_context)->operation->completed(static_cast<Bytes>(entry.len));
+      const auto& scratch = *static_cast<Operation::Scratch*>(entry.op_context);
+      if (scratch.peer != Process{-1}) ++state_->counts.completions;
+      scratch.operation->completed(static_cast<Bytes>(entry.len));
     }
   }
   return count > 0;

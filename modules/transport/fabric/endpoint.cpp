@@ -53,6 +53,14 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
     std::int64_t writes = 0;
     std::int64_t reads = 0;
     std::int64_t atomics = 0;
+    std::int64_t sends = 0;
+    std::int64_t notices = 0;      // sent, less those received
+    std::int64_t completions = 0;  // of all but receives
+
+    // Summed over the ranks, it is 0 when nothing but injected packets can be on its way.
+    [[nodiscard]] std::int64_t unsettled() const {
+      return writes + reads + atomics + sends + notices - completions;
+    }
   };
 
   // Every rank of the job calls this. `stranger` is the next rank on another host, if there is one.

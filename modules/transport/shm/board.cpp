@@ -8,6 +8,7 @@ module;
 #include <cstdint>
 export module belay.transport.shm.board;
 export import belay.base.descriptor;
+export import belay.base.site;
 export import belay.transport.transport;
 import belay.base.fail;
 
@@ -47,8 +48,11 @@ struct Board {
   struct Plight {
     std::atomic<std::uint64_t> changes;             // odd while the rank is stuck
     std::atomic<std::uint64_t> packets_unreceived;  // sent less received, which may wrap
+    std::atomic<std::uint64_t> spell;
+    std::atomic<std::uint64_t> looked_at;
     std::atomic<bool> finishing;
-    std::atomic<bool> reported;  // only on the first board
+    std::atomic<bool> reported;  // only on the first board: some rank is saying why the job ends
+    Site site;
     std::array<char, 400> waiting_for;
   };
   alignas(2 * cache_line) Plight plight;
