@@ -7,6 +7,7 @@ module;
 #include <vector>
 module belay.abi.arguments;
 import belay.base.fail;
+import belay.check.checker;
 
 namespace belay::abi {
 using namespace core;
@@ -23,6 +24,17 @@ void reject_predefined(Handle handle, Kind kind) {
     case Kind::datatype: fail(ErrorClass::type, words, registry().get<Datatype>(handle).label());
     case Kind::op: fail(ErrorClass::op, words, registry().get<Reduction>(handle).name());
     default: fail(ErrorClass::arg, words, "The object");
+  }
+}
+
+void note_made(const char* call, Handle handle, Liveness live) {
+  if (runtime().checker() != nullptr && live(handle)) history().made(handle, checker().site(call), live);
+}
+
+void note_given(const char* call, const void* handles, std::int64_t count, Liveness live) {
+  for (std::int64_t index = 0; handles != nullptr && index < count; ++index) {
+    const Handle handle = Handles<Request>(handles, count)[index].handle;
+    if (live(handle)) history().may_free(handle, checker().site(call));
   }
 }
 

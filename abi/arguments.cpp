@@ -58,6 +58,18 @@ core::Handle hand_over(core::Ref<T> object) {
                                                 : registry().share(*object);
 }
 
+// For the history that --check keeps. `live` says whether a handle is one that the user should free.
+using Liveness = bool (*)(core::Handle);
+[[gnu::cold]] void note_made(const char* call, core::Handle handle, Liveness live);
+[[gnu::cold]] void note_given(const char* call, const void* handles, std::int64_t count, Liveness live);
+
+template <class T>
+bool needs_freeing(core::Handle handle) {
+  const T* object = core::Registry::predefined(handle) ? nullptr : registry().find<T>(handle);
+  if constexpr (std::is_same_v<T, core::Datatype>) return object != nullptr && !object->predefined();
+  return object != nullptr;
+}
+
 // A handle that may be null or not significant.
 template <class T>
 struct Unchecked {

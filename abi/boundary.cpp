@@ -14,6 +14,10 @@ inline core::Registry& registry() { return core::runtime().registry; }
 // For any procedure but an @anytime one.
 inline core::Engine& engine() { return *core::runtime().engine(); }
 
+// The second is only for when the first is true.
+inline bool runtime_checks() { return core::runtime().checker() != nullptr; }
+inline auto& checker() { return *core::runtime().checker(); }
+
 inline core::Handle handle_of(const void* c_handle) {
   return core::Handle{reinterpret_cast<std::uintptr_t>(c_handle)};
 }
@@ -40,7 +44,12 @@ class Call {
     core::runtime().lock.unlock();
   }
 
-  void require_engine() const { core::runtime().enter(name_); }
+  // True under --check.
+  [[gnu::always_inline]] bool require_engine() const {
+    const bool watched = core::runtime().watched();
+    core::runtime().enter(name_);
+    return watched && runtime_checks();
+  }
 
  private:
   const char* name_;

@@ -106,6 +106,9 @@ int react(const char* name, const Errhandler& handler, Handle object, const Erro
     const std::string_view known = name_of(error.error_class());
     runtime().die(name, known.empty() ? text("error code {}", code) : std::string(known), error.what(), code);
   }
+  // A refused call is as if it had not been made, so other ranks may be waiting for it.
+  if (Engine* running = runtime().engine(); running != nullptr && !name_of(error.error_class()).empty())
+    running->vigil().remark = text(" (earlier, {} returned {} here)", name, name_of(error.error_class()));
   return code;
 }
 

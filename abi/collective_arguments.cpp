@@ -6,11 +6,22 @@ export module belay.abi.collective_arguments;
 export import belay.abi;
 export import belay.collective.collective;
 import belay.base.fail;
+import belay.check.checker;
 import belay.collective.traffic;
 
 namespace belay::abi {
 using namespace core;
+
+[[gnu::cold, gnu::noinline]] Ref<Request> launch_checked(const Communicator& comm, const Form& form,
+                                                         const Collective& call) {
+  switch (form.timing) {
+    case Timing::blocking: checker().run(comm, shown(comm.engine(), comm, call)); return nullptr;
+    case Timing::nonblocking: return checker().start(comm, shown(comm.engine(), comm, call));
+    default: return checker().persistent(comm, call);
+  }
 }
+
+}  // namespace belay::abi
 
 export namespace belay::abi {
 
@@ -19,6 +30,8 @@ using Types = Unsized<Handles<Datatype>>;
 
 // Null for a blocking call.
 Ref<Request> launch(const Communicator& comm, const Form& form, const Collective& call) {
+  if (runtime().checker() != nullptr) [[unlikely]]
+    return launch_checked(comm, form, call);
   switch (form.timing) {
     case Timing::blocking:
       run_collective(comm.engine(), comm, shown(comm.engine(), comm, call));

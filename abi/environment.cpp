@@ -7,6 +7,7 @@ module;
 export module belay.abi.environment;
 import belay.abi;
 import belay.base.system;
+import belay.check.checker;
 import belay.comm.hardware;
 import belay.comm.surroundings;
 
@@ -35,6 +36,12 @@ int init_thread(int* /*argc*/, char*** /*argv*/, int required) {
          required);
   }
   runtime().open_world();
+  if (Checker* checks = runtime().checker(); checks != nullptr && !runtime().has_sessions()) {
+    checks->set_threading(required == MPI_THREAD_SINGLE       ? Threading::single
+                          : required == MPI_THREAD_FUNNELED   ? Threading::funneled
+                          : required == MPI_THREAD_SERIALIZED ? Threading::serialized
+                                                              : Threading::multiple);
+  }
   stage = Stage::initialized;
   return thread_level = required;
 }

@@ -154,6 +154,8 @@ struct HandleOf : Result {
   }
   static Unsized<Handles<T>> unsized(const char* name, const void* first) { return {name, first}; }
 
+  static constexpr Liveness live = needs_freeing<T>;
+
   static void store(core::Handle handle, void* variable) { Held<T>(variable).assign(handle); }
   static void store(const T& object, void* variable) { store(registry().share(object), variable); }
   template <class Derived>

@@ -12,9 +12,11 @@ bindings_outputs = ['mpi.h', 'procedures.txt', 'fortran.twins.entries.cpp']
 install_dirs = [get_option('includedir'), false, false]
 foreach chapter : chapters
   bindings_inputs += files('table' / chapter + '.txt')
-  if fs.exists(chapter + '.cpp')
-    bindings_inputs += files(chapter + '.cpp')
-  endif
+  foreach source : [chapter + '.cpp', 'checked' / chapter + '.cpp']
+    if fs.exists(source)
+      bindings_inputs += files(source)
+    endif
+  endforeach
   bindings_outputs += chapter + '.entries.cpp'
   install_dirs += false
 endforeach

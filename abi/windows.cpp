@@ -38,7 +38,7 @@ Allocation allocate(Flavour flavour, Bytes size, Bytes unit, const Info& hints, 
 }
 
 // Gives whether `assertions` has `wanted`.
-bool asserts(int assertions, int wanted) {
+export bool asserts(int assertions, int wanted) {
   constexpr int known =
       MPI_MODE_NOCHECK | MPI_MODE_NOPRECEDE | MPI_MODE_NOPUT | MPI_MODE_NOSTORE | MPI_MODE_NOSUCCEED;
   if ((assertions & ~known) != 0)
@@ -56,8 +56,19 @@ Ref<Request> requested(Window& window, Access access) {
   return whole;
 }
 
-Update fetching(const UncheckedData& operand, const Data& result, const Reduction& op) {
+export Update fetching(const UncheckedData& operand, const Data& result, const Reduction& op) {
   return {&op, op.id() == Operator::no_op ? Data{} : operand.checked(), result};
+}
+
+export [[clang::always_inline]] Update fetching_one(const void* origin, void* result, const Datatype& type,
+                                                    const Reduction& op) {
+  const Data operand = op.id() == Operator::no_op ? Data{} : checked_data("origin_addr", origin, 1, type);
+  return {&op, operand, checked_data("result_addr", result, 1, type)};
+}
+
+export Update swapping(const void* origin, const void* expected, void* result, const Datatype& type) {
+  return {&predefined_reduction(Operator::replace), checked_data("origin_addr", origin, 1, type),
+          checked_data("result_addr", result, 1, type), checked_data("compare_addr", expected, 1, type).base};
 }
 
 // Users keep their addresses.
@@ -174,17 +185,13 @@ void get_accumulate(const UncheckedData& origin, const Data& result, Rank rank, 
 void fetch_and_op(const void* origin, void* result, const Datatype& type, Rank rank, Bytes displacement,
                   const Reduction& op, Window& window) {
   if (rank == proc_null) return;
-  const Data operand = op.id() == Operator::no_op ? Data{} : checked_data("origin_addr", origin, 1, type);
-  window.update({&op, operand, checked_data("result_addr", result, 1, type)}, {rank, displacement, 1, &type});
+  window.update(fetching_one(origin, result, type, op), {rank, displacement, 1, &type});
 }
 
 void compare_and_swap(const void* origin, const void* expected, void* result, const Datatype& type, Rank rank,
                       Bytes displacement, Window& window) {
   if (rank == proc_null) return;
-  window.update(
-      {&predefined_reduction(Operator::replace), checked_data("origin_addr", origin, 1, type),
-       checked_data("result_addr", result, 1, type), checked_data("compare_addr", expected, 1, type).base},
-      {rank, displacement, 1, &type});
+  window.update(swapping(origin, expected, result, type), {rank, displacement, 1, &type});
 }
 
 Ref<Request> rput(const Data& origin, Rank rank, Bytes displacement, Count count, const Datatype& type,

@@ -59,4 +59,5 @@ endforeach
 subdir('api')
 subdir('tools')
 subdir('abi')
+subdir('check')
 subdir('fortran')

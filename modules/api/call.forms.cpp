@@ -10,6 +10,7 @@ module;
 #include <vector>
 module belay.api.call;
 import belay.api.plan;
+import belay.check.checker;
 import belay.collective.sparse;
 import belay.collective.traffic;
 
@@ -106,9 +107,13 @@ void run(const Call& call, Where where) {
     if (call.pattern == Pattern::barrier)
       return core::run_collective(engine, comm, shown(engine, comm, core::Collective::barrier()));
     const core::Plan plan(comm, call);
-    if (plan.even())
-      return core::run_collective(engine, comm,
-                                  shown(engine, comm, plan.evenly(reduction_of(call, Mode::blocking).get())));
+    if (plan.even()) {
+      const Ref<const core::Reduction> reduction = reduction_of(call, Mode::blocking);
+      const core::Collective even = plan.evenly(reduction.get());
+      shown(engine, comm, even);
+      core::Checker* checker = core::runtime().checker();
+      return checker != nullptr ? checker->run(comm, even) : core::run_collective(engine, comm, even);
+    }
     core::UnevenPlan steps(plan);
     core::run_collective(engine, comm, steps.exchange_sizes());
     core::run_collective(engine, comm, shown(engine, comm, steps.unevenly()));

@@ -5,6 +5,7 @@ module;
 #include <utility>
 module belay.api.message;
 import belay.api.boundary;
+import belay.check.checker;
 
 namespace belay::detail {
 namespace {
@@ -23,6 +24,8 @@ core::Address address(const core::Communicator& comm, int rank, int tag, bool wi
 [[clang::always_inline]] core::Ref<core::Request> send_on(core::Engine& engine, Handle handle,
                                                           const View& view, To to) {
   const auto& comm = core::object_at<core::Communicator>(handle);
+  if (core::runtime().checker() != nullptr) [[unlikely]]
+    return core::runtime().checker()->send(comm, core::data_of(view), address(comm, to.to, to.tag, false));
   core::Ref<core::Request> request =
       engine.send(comm, core::data_of(view), address(comm, to.to, to.tag, false));
   engine.poll_now_and_then();

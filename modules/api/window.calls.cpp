@@ -4,13 +4,14 @@ module;
 #include <cstddef>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <source_location>
 #include <span>
 #include <utility>
 module belay.api.window;
 import belay.api.boundary;
 import belay.message.joined;
-import belay.window.window;
+import belay.window.audit;
 
 namespace belay::detail {
 namespace {
@@ -30,6 +31,29 @@ core::Place place_of(const View& view, const Data& data, Handle element, At at) 
   if (view.type == element) return {at.rank, index, data.count, data.type};
   const auto& each = core::object_at<core::Datatype>(element);
   return {at.rank, index, data.bytes() / each.size(), &each};
+}
+
+// Null without --check.
+core::Audit* audit_of(core::Window& window) {
+  core::Checker* checker = core::runtime().checker();
+  return checker != nullptr ? &core::Audit::of(*checker, window) : nullptr;
+}
+
+// For an access that is about to be made. Each leaves its buffers free, or owns them.
+void announce(core::Window& window, const core::Place& place, core::Use use, bool fetches) {
+  if (core::Audit* audit = audit_of(window)) [[unlikely]]
+    audit->note(place, use, fetches);
+}
+
+void fence(core::Window& window, bool last) {
+  core::Audit* audit = audit_of(window);
+  audit != nullptr ? audit->fence({.none_after = last}) : window.fence(last);
+}
+
+// Before a flush or an unlock.
+void settle(core::Window& window, std::optional<core::Rank> target) {
+  if (core::Audit* audit = audit_of(window)) [[unlikely]]
+    audit->settle(target, false, [] {});
 }
 
 template <class Access>
@@ -111,7 +135,7 @@ std::span<std::byte> own_part(Handle window, std::size_t size, Where where) {
 Access::Access(Handle window, Kind kind, int rank, Handle element, Where where)
     : window_(window), element_(element), kind_(kind), rank_(rank), exceptions_(std::uncaught_exceptions()) {
   on_window(kind == Kind::fence ? "Window::fence" : "Window::lock", window, where, [&](core::Window& object) {
-    if (kind == Kind::fence) return object.fence();
+    if (kind == Kind::fence) return fence(object, false);
     if (kind == Kind::all) return object.lock_all();
     object.lock(rank, kind == Kind::shared ? core::LockMode::shared : core::LockMode::exclusive);
   });
@@ -119,7 +143,8 @@ Access::Access(Handle window, Kind kind, int rank, Handle element, Where where)
 
 void Access::close(Where where) {
   on_window("Epoch::close", std::exchange(window_, Handle::none), where, [&](core::Window& window) {
-    if (kind_ == Kind::fence) return window.fence(true);
+    if (kind_ == Kind::fence) return fence(window, true);
+    settle(window, kind_ == Kind::all ? std::nullopt : std::optional(rank_));
     if (kind_ == Kind::all) return window.unlock_all();
     window.unlock(rank_);
   });
@@ -141,6 +166,7 @@ void Access::put(const View& from, At at, Where where) const {
   on_window("Epoch::put", window_, where, [&](core::Window& window) {
     const Data operand = core::data_of(from);
     const core::Place place = place_of(from, operand, element_, at);
+    announce(window, place, core::Use::write, false);
     write(window, operand, place, [&](const Data& data, Joined* whole) { window.put(data, place, whole); });
   });
 }
@@ -149,6 +175,7 @@ void Access::accumulate(const View& from, Operator op, At at, Where where) const
   on_window("Epoch::accumulate", window_, where, [&](core::Window& window) {
     const Data operand = core::data_of(from);
     const core::Place place = place_of(from, operand, element_, at);
+    announce(window, place, core::Use::update, false);
     write(window, operand, place,
           [&](const Data& data, Joined* whole) { window.update({reduction_of(op), data}, place, whole); });
   });
@@ -157,17 +184,18 @@ void Access::accumulate(const View& from, Operator op, At at, Where where) const
 void Access::get(const View& into, At at, Where where) const {
   on_window("Epoch::get", window_, where, [&](core::Window& window) {
     const Data data = core::data_of(into);
-    complete(window, at.rank,
-             [&](Joined* whole) { window.get(data, place_of(into, data, element_, at), whole); });
+    const core::Place place = place_of(into, data, element_, at);
+    announce(window, place, core::Use::read, true);
+    complete(window, at.rank, [&](Joined* whole) { window.get(data, place, whole); });
   });
 }
 
 Pending Access::start_get(const View& into, At at, Where where) const {
   return on_window("Epoch::iget", window_, where, [&](core::Window& window) {
     const Data data = core::data_of(into);
-    return Pending(started(window, [&](Joined* whole) {
-                     window.get(data, place_of(into, data, element_, at), whole);
-                   }).detach());
+    const core::Place place = place_of(into, data, element_, at);
+    announce(window, place, core::Use::read, true);
+    return Pending(started(window, [&](Joined* whole) { window.get(data, place, whole); }).detach());
   });
 }
 
@@ -180,16 +208,23 @@ void Access::fetch(const void* operand, const void* expected, void* old, Operato
                               result,
                               static_cast<const std::byte*>(expected)};
     const core::Place place{at.rank, static_cast<core::Bytes>(at.index), 1, result.type};
+    announce(window, place, update.changes() ? core::Use::update : core::Use::fetch, true);
     complete(window, at.rank, [&](Joined* whole) { window.update(update, place, whole); });
   });
 }
 
 void Access::flush(int rank, Where where) const {
-  on_window("Epoch::flush", window_, where, [&](core::Window& window) { window.flush(rank); });
+  on_window("Epoch::flush", window_, where, [&](core::Window& window) {
+    settle(window, rank);
+    window.flush(rank);
+  });
 }
 
 void Access::flush(Where where) const {
-  on_window("Epoch::flush", window_, where, [](core::Window& window) { window.flush_all(); });
+  on_window("Epoch::flush", window_, where, [](core::Window& window) {
+    settle(window, std::nullopt);
+    window.flush_all();
+  });
 }
 
 }  // namespace belay::detail

@@ -9,8 +9,12 @@ export module belay.collective.identity;
 export import belay.base.error;
 export import belay.collective.description;
 import belay.base.fail;
+import belay.base.report;
 
 export namespace belay::core {
+
+// The root of the allreduce with which a rank leaves the world, which sets it apart from the user's own.
+inline constexpr Rank leaving_world = 0xfff;
 
 class Identity {
  public:
@@ -88,6 +92,7 @@ std::string Identity::describe(const Context& context) const {
                                                {"neighbour allgather"},
                                                {"neighbour all-to-all"}}};
   const Traits& traits = all[pattern_field.of(bits_)];
+  if (!traits.rooted && root_field.of(bits_) == leaving_world) return "MPI_Finalize";
   std::string words(traits.name);
   if (varying_field.of(bits_) != 0) words += " with varying counts";
   if (traits.reducing) {
@@ -105,9 +110,8 @@ std::string Identity::describe(const Context& context) const {
 Error Identity::clash_with(Identity other, const std::string& sender, const Context& context) const {
   if (pattern_field.of(other.bits_) == failed) {
     const auto cause = static_cast<ErrorClass>(root_field.of(other.bits_));
-    return {cause, text("{} sent no data, because this collective call on {} failed there with {}.\n"
-                        "See the error of the rank where it first failed.",
-                        sender, context.describe(), name_of(cause))};
+    return {cause, text("{} sent no data, because this collective call on {} failed there with {}.\n{}",
+                        sender, context.describe(), name_of(cause), follows_another)};
   }
   if (((bits_ ^ other.bits_) & ~total_field.mask) == 0) {
     return {ErrorClass::count, text("{} gave another amount of data than this rank to the {} on {}.\n"

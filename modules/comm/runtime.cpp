@@ -7,6 +7,7 @@ module;
 export module belay.comm.runtime;
 export import belay.comm.communicator;
 export import belay.registry.registry;
+import belay.check.checker;
 
 export namespace belay::core {
 
@@ -42,6 +43,10 @@ class Runtime {
     if (watched_) [[unlikely]]
       leave_watched(call);
   }
+  // Whether `enter` will take its long way, where alone there can be a checker.
+  [[nodiscard]] bool watched() const { return unwatched_ == nullptr; }
+  // Null without --check.
+  [[nodiscard]] Checker* checker() const { return checker_.get(); }
   // Whether an engine has ever started.
   [[nodiscard]] bool started() const { return rank_.has_value(); }
   // These two exist with the engine. They have their handles only while the world is open.
@@ -61,6 +66,7 @@ class Runtime {
   // another. From the first session on, the engine therefore stays until the process exits.
   void open_session();
   void close_session();
+  [[nodiscard]] bool has_sessions() const { return sessions_ > 0; }
 
   // Prints "belay: rank 1: CALL: CAUSE" and the indented message, and ends the job with `code`.
   [[noreturn]] void die(std::string_view call, std::string_view cause, std::string_view message, int code);
@@ -80,6 +86,7 @@ class Runtime {
   Engine* unwatched_ = nullptr;  // the same, unless `watched_`
   bool watched_ = false;
   std::unique_ptr<Engine> engine_;
+  std::unique_ptr<Checker> checker_;
   Ref<Communicator> world_;
   Ref<Communicator> self_;
   int worlds_ = 0;

@@ -2,7 +2,6 @@
 module;
 #include <sched.h>
 #include <unistd.h>
-#include <cstdio>
 #include <cstdlib>
 #include <initializer_list>
 #include <memory>
@@ -10,9 +9,12 @@ module;
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 module belay.comm.runtime;
 import belay.base.fail;
+import belay.check.checker;
 import belay.collective.collective;
+import belay.collective.identity;
 import belay.comm.attributes;
 import belay.comm.recorder;
 import belay.datatype.reduction;
@@ -45,8 +47,9 @@ void define_types_and_operations(Registry& registry) {
 bool on_any_rank(const Communicator& comm, bool here) {
   int any = here ? 1 : 0;
   const Data result{displaced(&any, 0), 1, &predefined_type(Predefined::int_)};
-  run_collective(comm.engine(), comm,
-                 Collective::allreduce(&any, result, predefined_reduction(Operator::max)));
+  Collective call = Collective::allreduce(&any, result, predefined_reduction(Operator::max));
+  call.root = leaving_world;
+  run_collective(comm.engine(), comm, call);
   return any != 0;
 }
 
@@ -56,10 +59,13 @@ Recorder& recorder() {
   return *made;
 }
 
-std::string indented(std::string_view message) {
-  std::string lines = "  ";
-  for (const char letter : message) lines += letter == '\n' ? "\n  " : std::string(1, letter);
-  return lines;
+std::vector<Ref<const Context>> all_communicators(const Registry& registry, const Context& world,
+                                                  const Context& self) {
+  std::vector<Ref<const Context>> all{world, self};
+  for (const auto& [handle, made] : history().survivors()) {
+    if (const auto* comm = registry.find<Communicator>(handle)) all.emplace_back(*comm);
+  }
+  return all;
 }
 
 }  // namespace
@@ -83,6 +89,7 @@ void Runtime::start() {
     self_ = make<Communicator>(*engine_, ContextId::self, make<Group>(place.self, 1), 0);
     world_->name = "MPI_COMM_WORLD";
     self_->name = "MPI_COMM_SELF";
+    if (engine_->settings().check) checker_ = std::make_unique<Checker>(*engine_);
     if (engine_->settings().profile || !engine_->settings().trace.empty()) {
       recorder().begin(*world_);
       engine_->set_witness(&recorder());
@@ -93,7 +100,7 @@ void Runtime::start() {
 
 void Runtime::use(Engine* engine) {
   in_use_ = engine;
-  watched_ = engine != nullptr && engine->witness() != nullptr;
+  watched_ = engine != nullptr && (checker_ || engine->witness() != nullptr);
   unwatched_ = watched_ ? nullptr : engine;
 }
 
@@ -101,10 +108,12 @@ Engine& Runtime::enter_watched(const char* call) {
   Engine& engine = running_engine();
   engine.set_call(call);
   if (Witness* witness = engine.witness()) witness->enter(call);
+  if (checker_) checker_->enter(call);
   return engine;
 }
 
 void Runtime::leave_watched(const char* call) noexcept {
+  if (checker_) checker_->leave(call);
   if (Witness* witness = in_use_->witness()) witness->leave(call);
 }
 
@@ -120,7 +129,10 @@ void Runtime::close_world() {
   if (worlds_ == 1) {
     Attributes(*self_).clear();
     Attributes(*world_).clear();
+    // A session may go on using anything.
+    if (checker_ && keeper_ == 0) checker_->begin_closing(all_communicators(registry, *world_, *self_));
     if (on_any_rank(*world_, keeper_ != 0)) keep_until_exit();
+    if (checker_) checker_->end_closing(keeper_ == 0);
     registry.define(world_handle, Ref<Communicator>());
     registry.define(self_handle, Ref<Communicator>());
   }
@@ -133,6 +145,7 @@ bool Runtime::world_opened_by_this_thread() const { return world_thread_ == __bu
 void Runtime::open_session() {
   start();
   ++sessions_;
+  if (checker_) checker_->set_threading(Threading::multiple);
   keep_until_exit();
 }
 
@@ -164,6 +177,7 @@ void Runtime::finish() {
     recorder().end(*world_);
   }
   engine_->finish();
+  checker_.reset();
   world_ = nullptr;
   self_ = nullptr;
   engine_.reset();
@@ -189,16 +203,6 @@ void Runtime::refuse() const {
          "MPI has been finalised. Make this call before MPI_Finalize, or while a session is open.");
   }
   fail(ErrorClass::other, "MPI has not been initialised. Call MPI_Init or MPI_Session_init first.");
-}
-
-void Runtime::die(std::string_view call, std::string_view cause, std::string_view message, int code) {
-  const std::string report =
-      text("belay: {}{}: {}\n{}\n", rank_ ? text("rank {}: ", *rank_) : "", call, cause, indented(message));
-  std::fflush(nullptr);
-  std::fputs(report.c_str(), stderr);
-  if (engine_) engine_->abort(code);
-  std::fflush(stderr);
-  ::_exit(code != 0 && code % 256 == 0 ? 1 : code);
 }
 
 }  // namespace belay::core

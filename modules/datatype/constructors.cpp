@@ -57,6 +57,9 @@ const Datatype& type_of_size(TypeClass type_class, Bytes size);
 // The pair for MPI_MINLOC and MPI_MAXLOC, or null if there is none.
 const Datatype* pair_type(const Datatype& value, const Datatype& index);
 
+// From now on a type is accepted only as itself, or as MPI_BYTE or MPI_PACKED. No derived type exists yet.
+void demand_exact_signatures();
+
 // A constructor's arguments, in the arrays of MPI_Type_get_contents_c.
 struct Contents {
   Combiner combiner = Combiner::named;

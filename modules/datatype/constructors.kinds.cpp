@@ -100,4 +100,6 @@ const Datatype* pair_type(const Datatype& value, const Datatype& index) {
   return nullptr;
 }
 
+void demand_exact_signatures() { TypeMap::sign_exactly(); }
+
 }  // namespace belay::core

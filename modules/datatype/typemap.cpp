@@ -65,6 +65,7 @@ class TypeMap final : public Datatype {
   [[nodiscard]] Count elements() const { return elements_; }
   [[nodiscard]] Bytes external_size() const { return external_size_; }
 
+  static void sign_exactly();
   void compile_and_commit();
   // These need a committed type.
   [[nodiscard]] const Layout& layout() const { return layout_; }

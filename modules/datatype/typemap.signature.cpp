@@ -31,10 +31,14 @@ std::uint64_t raised(std::uint64_t base, std::uint64_t exponent) {
   return result;
 }
 
+// Under --check only bytes are loose, and the hash is of each byte's named type, not of its class.
+bool exact = false;
+
 // A complex number has the class of its parts, and a logical that of an integer.
 int class_of(const TypeFacts& facts) {
   constexpr int widths = 5;
-  if (facts.width == 1 && facts.family != Family::logical) return 0;
+  if (facts.id == Predefined::byte || facts.id == Predefined::packed) return 0;
+  if (facts.width == 1 && facts.family != Family::logical && !exact) return 0;
   if (facts.encoding == Encoding::extended) return 2 * widths + 1;
   return std::bit_width(facts.width) + (facts.encoding == Encoding::ieee ? widths : 0);
 }
@@ -72,6 +76,7 @@ void TypeMap::sign() {
   if (scalar()) {
     hash_ = class_of(facts_of(basic_));
     classes_ = 1U << hash_;
+    if (exact) hash_ = slot_of(basic_);
   } else if (blocks_.old) {
     hash_ = blocks_.old->hash_;
     classes_ = blocks_.old->classes_;
@@ -85,6 +90,12 @@ void TypeMap::sign() {
   }
   const std::uint32_t mixed = (classes_ & loose) != 0 ? partly_loose | classes_ : hashed | hash_;
   signature_ = Signature{basic_ != Predefined::none ? static_cast<std::uint32_t>(basic_) : mixed};
+}
+
+void TypeMap::sign_exactly() {
+  exact = true;
+  for (const TypeFacts& facts : predefined_types())
+    const_cast<TypeMap&>(map_of(predefined_type(facts.id))).sign();
 }
 
 bool TypeMap::accepts(Signature sent, Bytes sent_bytes) const {

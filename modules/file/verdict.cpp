@@ -8,6 +8,7 @@ module;
 export module belay.file.verdict;
 export import belay.collective.collective;
 import belay.base.fail;
+import belay.base.report;
 
 export namespace belay::core {
 
@@ -38,9 +39,8 @@ class Verdict {
     if (own_) throw Error(*own_);
     if (words_[0] != 0) {
       const auto error_class = static_cast<ErrorClass>(words_[0] >> 32);
-      fail(error_class,
-           "The call failed on rank {} of the file's group: {}. That rank's own error says more.",
-           static_cast<std::int32_t>(words_[0]), meaning_of(error_class));
+      fail(error_class, "The call failed on rank {} of the file's group: {}.\n{}",
+           static_cast<std::int32_t>(words_[0]), meaning_of(error_class), follows_another);
     }
     if (words_[1] != ~words_[2])
       fail(ErrorClass::not_same, "The ranks differ in {}. Give the same on every rank.", what);

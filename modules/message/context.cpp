@@ -30,6 +30,11 @@ struct Address {
   std::uint32_t call = 0;
 };
 
+// The Address::call of a ready send under --check. No collective call has it, and any user's receive takes
+// it.
+inline constexpr std::uint32_t ready_send = 0x10;
+constexpr bool of_collective(std::uint32_t call) { return call != 0 && call != ready_send; }
+
 class Context : public Object {
  public:
   // `remote` is the other side of an intercommunicator.

@@ -24,7 +24,7 @@ void Receive::match_with_care(Signature signature, bool check_types) {
                 context()->describe());
   };
   try {
-    if (status_.call != call_) {
+    if (status_.call != call_ && status_.call != ready_send) {
       status_.bytes = 0;
       fail(ErrorClass::not_same,
            "rank {} is in a different collective call on {}, or gave another root or operation.\n"

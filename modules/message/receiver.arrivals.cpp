@@ -71,7 +71,7 @@ Ref<Arrival> Receiver::withdraw(Unexpected& message) {
 std::string Receiver::describe_unmatched(const Context* context) const {
   const auto oldest_of = [this](bool users_only) {
     return static_cast<const Arrival*>(unexpected_.find_if([=](const Unexpected& message) {
-      return !users_only || static_cast<const Arrival&>(message).status.call == 0;
+      return !users_only || !of_collective(static_cast<const Arrival&>(message).status.call);
     }));
   };
   const Arrival* oldest = oldest_of(true);
@@ -82,8 +82,8 @@ std::string Receiver::describe_unmatched(const Context* context) const {
       context != nullptr && channel >> lane_bits == channel_of(*context, Lane::user) >> lane_bits;
   const std::string sender =
       here ? text("rank {}", oldest->status.source) : text("world rank {}", world_rank(oldest->peer.process));
-  const std::string deed =
-      oldest->status.call != 0 ? "began a collective call" : text("sent tag {}", oldest->status.tag);
+  const std::string deed = of_collective(oldest->status.call) ? "began a collective call"
+                                                              : text("sent tag {}", oldest->status.tag);
   return text(" (unmatched: {} {}{})", sender, deed,
               here || context == nullptr ? "" : " on another communicator");
 }

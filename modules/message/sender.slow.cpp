@@ -79,7 +79,7 @@ bool Send::let_go() {
 }
 
 std::string Send::describe() const {
-  if (header_.call != 0) return text("rank {} to do its part on {}", to_, context()->describe());
+  if (of_collective(header_.call)) return text("rank {} to do its part on {}", to_, context()->describe());
   return text("rank {} to receive {} bytes with tag {} on {}", to_, size_, tag_, context()->describe());
 }
 

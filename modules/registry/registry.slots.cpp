@@ -9,6 +9,7 @@ module;
 #include <vector>
 module belay.registry.registry;
 import belay.base.fail;
+import belay.registry.history;
 
 namespace belay::core {
 namespace {
@@ -139,8 +140,8 @@ void Registry::reject(Handle handle, Kind wanted) const {
          facts.noun, facts_of(slots_[slot_of(handle)].kind).noun);
   }
   if (value >> kind_shift == static_cast<std::uint64_t>(wanted) && slot_of(handle) < slots_.size()) {
-    fail(facts.error_class, "The {} has already been freed{}. This handle is a stale copy.", facts.noun,
-         wanted == Kind::request ? " or completed" : "");
+    fail(facts.error_class, "The {} has already been freed{}{}. This handle is a stale copy.", facts.noun,
+         wanted == Kind::request ? " or completed" : "", history().end_of(handle));
   }
   fail(facts.error_class,
        "{:#x} is not the handle of any {}. Check that the variable was set and is not freed.", value,

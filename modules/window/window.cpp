@@ -59,6 +59,8 @@ class Window final : public Context, public HasErrhandler {
 
   [[nodiscard]] Engine& engine() const { return engine_; }
   [[nodiscard]] Flavour flavour() const { return flavour_; }
+  // Whether this rank has an epoch from a lock.
+  [[nodiscard]] bool passive() const { return epoch_ == Epoch::locks || epoch_ == Epoch::all_locked; }
   [[nodiscard]] std::string describe() const override;
 
   struct Part {
@@ -104,9 +106,10 @@ class Window final : public Context, public HasErrhandler {
   [[nodiscard]] Ref<Object>& attributes() const { return attributes_; }
 
   std::string name;
-  // These two may be null.
+  // These may be null.
   Ref<const Info> hints;
   Ref<Object> predefined_attributes;
+  Ref<Object> audit;  // under --check
 
  private:
   // What each rank tells the others when the window is made.

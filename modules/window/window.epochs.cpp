@@ -1,6 +1,5 @@
 // Opening and closing epochs, and completing the accesses in them.
 module;
-#include <sched.h>
 #include <cstddef>
 #include <optional>
 #include <string_view>
@@ -128,11 +127,10 @@ void Window::acquire(Rank rank, LockMode mode) {
   if (locks_shared_) {
     EpochLock& lock = locks_of(target).epoch;
     const EpochLock::Ticket ticket = lock.ask(mode);
-    // A release rings no doorbell, so this wait cannot sleep.
-    constexpr unsigned polls_before_yield = 1000;
-    for (unsigned polls = 0; !lock.grants(ticket, mode); ++polls) {
-      engine_.poll_politely();
-      if (polls > polls_before_yield) ::sched_yield();
+    // Each release starts a new wait, or ranks that nap would hold up the queue for each other.
+    for (auto seen = lock.releases(); !lock.grants(ticket, mode); seen = lock.releases()) {
+      engine_.watch_until([&] { return lock.releases() != seen; },
+                          [&] { return text("the lock of rank {} in {}", rank, describe()); });
     }
   } else {
     engine_.wait(*courier_->lock(rank, mode));
@@ -205,7 +203,7 @@ void Window::unlock_all() {
 }
 
 void Window::require_passive() const {
-  if (epoch_ != Epoch::all_locked && epoch_ != Epoch::locks) [[unlikely]]
+  if (!passive()) [[unlikely]]
     reject_epoch("A flush needs one from MPI_Win_lock or MPI_Win_lock_all.");
 }
 

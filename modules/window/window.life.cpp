@@ -10,6 +10,7 @@ module;
 #include <vector>
 module belay.window.window;
 import belay.base.fail;
+import belay.base.report;
 import belay.collective.collective;
 import belay.comm.constructors;
 import belay.window.server;
@@ -101,8 +102,8 @@ void Window::exchange_cards(const Communicator& parent, Card card, Prepare prepa
   if (failure) throw Error(*failure);
   for (Rank rank = 0; rank < size(); ++rank) {
     if (cards[rank].error != 0)
-      fail(static_cast<ErrorClass>(cards[rank].error),
-           "Rank {} could not make its part of the window. Its own error says why.", rank);
+      fail(static_cast<ErrorClass>(cards[rank].error), "Rank {} could not make its part of the window.\n{}",
+           rank, follows_another);
     targets_[rank].card = cards[rank];
   }
 }

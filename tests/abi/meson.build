@@ -9,7 +9,3 @@ test('every_procedure', find_program('every_procedure.py'), suite: 'abi', timeou
 
 calls = executable('calls', 'calls.c', dependencies: [mpi, dependency('dl')], override_options: ['b_lto=false'])
 test('bad_arguments', find_program('bad_arguments.py'), suite: 'abi', timeout: 90, args: [calls, generated[0]])
-
-deadlocks = executable('deadlocks', 'deadlocks.c', dependencies: [mpi, dependency('threads')],
-                       override_options: ['b_lto=false'])
-test('deadlocks', find_program('deadlocks.py'), suite: 'abi', timeout: 120, args: [mpiexec, deadlocks])

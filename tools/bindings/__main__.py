@@ -37,7 +37,9 @@ def generate(table: Table, source: Path, for_fortran: bool) -> dict[str, str]:
         ),
         "fortran.twins.entries.cpp": twin_entries(twins, ready),
     } | {
-        f"{chapter}.entries.cpp": entries(chapter, procedures, functions[chapter])
+        f"{chapter}.entries.cpp": entries(
+            chapter, procedures, functions[chapter], functions_in(read(source / f"checked/{chapter}.cpp"))
+        )
         for chapter, procedures in table.chapters.items()
     }
 

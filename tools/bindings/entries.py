@@ -7,6 +7,8 @@ from .table import Argument, Direction, Procedure
 
 # The kinds of object whose handler gets a call's errors.
 SUBJECTS = ("comm", "win", "file", "session")
+# Those that the user must free.
+OWNED = (*SUBJECTS, "datatype", "errhandler", "group", "info", "message", "op", "request")
 PASSED_AS_IS = ("c_only", "strings", "callback")
 
 
@@ -97,7 +99,7 @@ def passed_arguments(procedure: Procedure, given: list[Argument]) -> list[str]:
     return passed
 
 
-def steps(procedure: Procedure) -> list[str]:
+def steps(procedure: Procedure, function: str) -> list[str]:
     given = [each for each in procedure.arguments if is_given(each) and each.kind.c_types != ("...",)]
     results = [each for each in procedure.arguments if is_result(each)]
     written = [each for each in results if procedure.has(each)]
@@ -107,7 +109,7 @@ def steps(procedure: Procedure) -> list[str]:
     required = [f'kind::{each.kind.name}::out("{each.name}", {names(each)});' for each in written]
     early = sum(each.kind.name in SUBJECTS for each in given)
 
-    call = f"belay::abi::{procedure.function}({', '.join(passed_arguments(procedure, given))});"
+    call = f"belay::abi::{function}({', '.join(passed_arguments(procedure, given))});"
     targets = ", ".join(f"new_{each.name}" for each in results)
     if results:
         call = f"auto&& {targets if len(results) == 1 else f'[{targets}]'} = {call}"
@@ -119,6 +121,47 @@ def steps(procedure: Procedure) -> list[str]:
     return [*converted[:early], *required, *converted[early:], call, *stores]
 
 
+def notes(procedure: Procedure, direction: Direction) -> list[str]:
+    """What --check notes of the handles that a call may free, or has made."""
+    name = f'"{procedure.c_name}"'
+    return [
+        f"note_given({name}, {each.name}, {each.length or 1}, kind::{each.kind.name}::live);"
+        if direction is Direction.INOUT
+        else f"note_made({name}, handle_of(*{each.name}), kind::{each.kind.name}::live);"
+        for each in procedure.arguments
+        if each.kind.name in OWNED
+        and each.direction is direction
+        and (is_result(each) or direction is Direction.INOUT)
+    ]
+
+
+def checked_form(procedure: Procedure) -> str:
+    """What an entry point does under --check, if its function has a namesake in abi/checked."""
+    lines = [
+        *notes(procedure, Direction.INOUT),
+        *steps(procedure, f"checked::{procedure.name.lower()}"),
+        *notes(procedure, Direction.OUT),
+        "return MPI_SUCCESS;",
+    ]
+    head = f"[[gnu::cold, gnu::noinline]] static {prototype(procedure, 'checked_')}"
+    return f"{head} {{\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+
+
+def attempt(procedure: Procedure, has_checked_form: bool) -> list[str]:
+    """Entering tells whether --check is on, so asking that at once takes no further branch."""
+    enter = "runtime_checks()" if "@anytime" in procedure.flags else "call.require_engine()"
+    work = steps(procedure, procedure.function)
+    if has_checked_form:
+        values = ", ".join(each.name for each in procedure.parameters)
+        return [f"if ({enter}) [[unlikely]] return checked_{procedure.c_name}({values});", *work]
+    given, made = (" ".join(notes(procedure, each)) for each in (Direction.INOUT, Direction.OUT))
+    return [
+        f"if ({enter}) [[unlikely]] {{ {given} }}",
+        *work,
+        *([f"if (runtime_checks()) [[unlikely]] {{ {made} }}"] if made else []),
+    ]
+
+
 def refusal(procedure: Procedure) -> str:
     if procedure.returns:
         return "return {};"
@@ -128,35 +171,39 @@ def refusal(procedure: Procedure) -> str:
     return f'return unsupported("{procedure.c_name}", {comm});'
 
 
-def body(procedure: Procedure) -> list[str]:
+def body(procedure: Procedure, has_checked_form: bool = False) -> list[str]:
     if procedure.returns:
         values = ", ".join(each.name for each in procedure.parameters)
         return [
             f"return static_cast<{procedure.returns.c_types[0]}>(belay::abi::{procedure.function}({values}));"
         ]
-    lines = [] if "@anytime" in procedure.flags else ["call.require_engine();"]
     return [
         f'const Call call("{procedure.c_name}");',
         "try {",
-        *(f"  {line}" for line in [*lines, *steps(procedure), "return MPI_SUCCESS;"]),
+        *(f"  {line}" for line in [*attempt(procedure, has_checked_form), "return MPI_SUCCESS;"]),
         "} catch (...) {",
         f"  return {blame(procedure)};",
         "}",
     ]
 
 
-def entry(procedure: Procedure, implemented: bool) -> str:
-    lines = "".join(f"  {line}\n" for line in (body(procedure) if implemented else [refusal(procedure)]))
+def entry(procedure: Procedure, implemented: bool, has_checked_form: bool) -> str:
+    statements = body(procedure, has_checked_form) if implemented else [refusal(procedure)]
+    lines = "".join(f"  {line}\n" for line in statements)
     alias = f'[[gnu::weak, gnu::alias("P{procedure.c_name}")]] {prototype(procedure, "")};'
-    return f"{prototype(procedure, 'P')} {{\n{lines}}}\n{alias}\n"
+    before = checked_form(procedure) if has_checked_form else ""
+    return f"{before}{prototype(procedure, 'P')} {{\n{lines}}}\n{alias}\n"
 
 
-def entries(chapter: str, procedures: list[Procedure], functions: set[str]) -> str:
+def entries(chapter: str, procedures: list[Procedure], functions: set[str], checked: set[str]) -> str:
     return (
         "// Generated from abi/table.\n#include <mpi.h>\n#include <tuple>\n#include <utility>\n"
         "import belay.abi;\n"
         + (f"import belay.abi.{chapter};\n" if functions else "")
+        + (f"import belay.abi.checked.{chapter};\n" if checked else "")
         + 'using namespace belay::abi;\n\nextern "C" {\n\n'
-        + "\n".join(entry(each, each.function in functions) for each in procedures)
+        + "\n".join(
+            entry(each, each.function in functions, each.name.lower() in checked) for each in procedures
+        )
         + "\n}\n"
     )
