@@ -196,6 +196,10 @@ class Surroundings(Case):
         expected = [f"rank={rank} size=2 host=2 program={rank} cores={cores}" for rank in (0, 1)]
         self.assertEqual(lines([*job_of(1, "place"), ":", PROGRAM, "place"]), expected)
 
+    def test_hydra_starts_the_ranks_of_other_hosts(self) -> None:
+        hydra = ["env", "HYDRA_LAUNCHER=fork", "HYDRA_IFACE=lo", MPIEXEC, "--hosts", "127.0.0.2:2,127.0.0.3"]
+        self.assertEqual(lines([*hydra, PROGRAM, "system", f"{PROGRAM} work"]), worked(3, 1))
+
     def test_a_wrong_setting_is_named_with_the_right_ones(self) -> None:
         for setting, message in (
             ("BELAY_TRANSPROT=fabric", "BELAY_TRANSPROT is not a setting.*BELAY_TRANSPORT"),

@@ -227,12 +227,28 @@ class Handover(Case):
         )
 
     def test_prrte_is_told_the_variables(self) -> None:
-        words = (MPIEXEC, "-H", "a,b", "-ppn", "3", "-x", "A=1", "-wdir", "/data", "-env", "B", "2", "./app")
-        self.assertRegex(self.given("prterun", *words), "--host a:3,b:3 -x A -n 6 env -C /data B=2 ./app$")
+        words = (
+            MPIEXEC,
+            "-H",
+            "a,b",
+            "-ppn",
+            "3",
+            "-n",
+            "7",
+            "-x",
+            "A=1",
+            "-wdir",
+            "/data",
+            "-env",
+            "B",
+            "2",
+            "./app",
+        )
+        self.assertRegex(self.given("prterun", *words), "--host a:4,b:3 .* -x A -n 7 env -C /data B=2 ./app$")
 
     def test_srun_starts_the_ranks_of_an_allocation(self) -> None:
-        words = ("SLURM_JOB_ID=7", MPIEXEC, "-n", "4", "--hosts", "a:2,b", "./app")
-        self.assertRegex(self.given("srun", *words), "--mpi=pmi2 --ntasks=4 .* --nodelist=a,a,b,a ./app$")
+        words = ("SLURM_JOB_ID=7", MPIEXEC, "-n", "4", "--hosts", "a:2,b,a,c", "./app")
+        self.assertRegex(self.given("srun", *words), "--mpi=pmi2 --ntasks=4 --nodelist=a,b ./app$")
 
     def test_this_host_and_a_running_step_need_no_other_launcher(self) -> None:
         self.script("size", "echo $PMI_SIZE")

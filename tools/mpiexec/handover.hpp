@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <string>
 #include <string_view>
 #include "options.hpp"
@@ -55,6 +56,20 @@ inline std::string hosts_with_slots(const Hosts& hosts) {
   return joined(entries, ",");
 }
 
+// Each host that gets ranks, once, with a slot for each of them.
+inline Hosts hosts_in_use(const Options& options) {
+  Hosts used;
+  std::map<std::string, size_t> places;
+  for (int turn = 0, unplaced = options.ranks(); unplaced > 0; ++turn) {
+    const Host& host = options.hosts[turn % options.hosts.size()];
+    const auto [place, first] = places.try_emplace(host.name, used.size());
+    if (first) used.push_back({host.name, 0});
+    used[place->second].slots += std::min(host.slots, unplaced);
+    unplaced -= host.slots;
+  }
+  return used;
+}
+
 // The standard's form, which Hydra and PRRTE share.
 inline void append_programs(Words& words, const Options& options, const Words& before_each = {}) {
   for (const Program& program : options.programs) {
@@ -73,17 +88,18 @@ inline Words for_hydra(const Options& options) {
   return words;
 }
 
-// PRRTE passes on only the variables that it is told to, and by default binds ranks and limits their number.
+// PRRTE passes on only the variables that it is told to, and by default binds ranks. If it may
+// oversubscribe, it starts every program at the first host, so it is given enough slots instead.
 inline Words for_prrte(const Options& options) {
   Words words{
       "prterun",
       "--allow-run-as-root",
-      "--map-by",
-      "slot:oversubscribe",
+      "--host",
+      hosts_with_slots(hosts_in_use(options)),
       "--bind-to",
       options.binding != nullptr ? std::string(options.binding->in_prrte) + ":overload-allowed" : "none"};
   if (options.tag_output) append(words, {"--output", "tag"});
-  Words before_each{"--host", hosts_with_slots(options.hosts)};
+  Words before_each;
   for (const std::string& assignment : environment_with({})) {
     const std::string name = assignment.substr(0, assignment.find('='));
     if (name.starts_with("BELAY_") || name.starts_with("FI_") || name == "LD_LIBRARY_PATH" ||
@@ -118,26 +134,19 @@ inline std::string program_file(const Options& options) {
   return "/dev/fd/" + std::to_string(file);
 }
 
-inline std::string host_of_each_rank(const Options& options) {
-  Words names;
-  const int ranks = options.ranks();
-  for (size_t turn = 0; std::ssize(names) < ranks; ++turn) {
-    const Host& host = options.hosts[turn % options.hosts.size()];
-    names.insert(names.end(), std::min<size_t>(host.slots, ranks - names.size()), host.name);
-  }
-  return joined(names, ",");
-}
-
 // Every Slurm has the pmi2 plug-in, which also serves PMI-1. SLURM_MPI_TYPE chooses another.
 inline Words for_slurm(const Options& options) {
   Words words{"srun", "--kill-on-bad-exit=1", "--export=ALL", "--input=0"};
   if (std::getenv("SLURM_MPI_TYPE") == nullptr) words.emplace_back("--mpi=pmi2");
   if (options.ranks() > 0) words.push_back("--ntasks=" + std::to_string(options.ranks()));
+  // Slurm places the ranks itself: --distribution=arbitrary crashed the controller of version 22.05.
   if (!options.hosts.empty()) {
-    append(words, {"--distribution=arbitrary", "--nodelist=" + host_of_each_rank(options)});
-  } else if (options.ranks_per_host > 0) {
-    words.push_back("--ntasks-per-node=" + std::to_string(options.ranks_per_host));
+    Words names;
+    for (const Host& host : hosts_in_use(options)) names.push_back(host.name);
+    words.push_back("--nodelist=" + joined(names, ","));
   }
+  if (options.ranks_per_host > 0)
+    words.push_back("--ntasks-per-node=" + std::to_string(options.ranks_per_host));
   if (const Binding* binding = options.binding) {
     if (binding->in_slurm == nullptr) {
       throw Failure(exit_usage, std::string("Slurm cannot bind to ") + binding->name +
