@@ -96,7 +96,7 @@ libmpi = shared_library('mpi_abi', objects: engine_units + abi_units, dependenci
                         link_depends: exports, link_language: 'cpp', soversion: '1', install: true)
 mpi = declare_dependency(link_with: libmpi, dependencies: mpi_header)
 
-gfortran = find_program('gfortran', version: '>=10', required: false)
+gfortran = find_program('gfortran', version: '>=10', required: get_option('fortran'))
 if gfortran.found()
   subdir('abi/fortran')
   # It is made here, to lie beside libmpi_abi in the build folder too.
