@@ -38,7 +38,8 @@ struct Call {
   int root;
   Operation operation;
   View send{};
-  bool same_size = false;  // on every rank, as the type of the input shows
+  bool same_size = false;                             // on every rank, as the type of the input shows
+  const std::vector<std::int64_t>* shares = nullptr;  // of an input that is Shares
   Destination receive{};
   View (*send_part)(const void* range, std::size_t index) = nullptr;
   Destination (*receive_part)(void* range, std::size_t parts, std::size_t index) = nullptr;
@@ -55,6 +56,22 @@ struct InPlace {
 
 template <class T>
 concept Nested = Contiguous<T> && !Plain<T> && !Flat<T> && Flat<Element<T>>;
+
+// The input of a reduce_scatter that has a row for each rank: those rows end to end, and their lengths.
+template <class T>
+struct Shares : std::vector<T> {
+  template <class Rows>
+  static Shares of(const Rows& rows) {
+    Shares all;
+    for (const auto& row : rows) {
+      all.insert(all.end(), row.begin(), row.end());
+      all.lengths.push_back(row.size());
+    }
+    return all;
+  }
+
+  std::vector<std::int64_t> lengths;
+};
 
 template <Pattern pattern, class In, class Out>
 class Binding {
@@ -92,6 +109,7 @@ class Binding {
     } else {
       call.send = input_.source(in);
       call.same_size = Plain<In>;
+      if constexpr (std::is_same_v<In, Shares<Element<In>>>) call.shares = &in.lengths;
     }
     if constexpr (out_parts) {
       call.receive = {{nullptr, 0, type_of<Element<Element<Out>>>()}, &out};
@@ -160,7 +178,7 @@ auto perform(Call call, Input&& in, Output&& out, Finish finish, Where where) {
   } else {
     using Held = Collecting<pattern, In, Out, Finish>;
     return Request<std::invoke_result_t<Finish&, Out>>(
-        new Held(std::forward<Input>(in), std::forward<Output>(out), finish), [&](Held& held) {
+        new Held(std::forward<Input>(in), std::forward<Output>(out), finish), where, [&](Held& held) {
           held.binding.bind(call, held.in, held.out);
           return start(call, where);
         });

@@ -106,7 +106,7 @@ class Collectives {
   [[nodiscard]] auto sparse_alltoall(Map outgoing, Where where = Where::current()) const {
     if constexpr (detail::check_receivable<typename Map::mapped_type>() &&
                   detail::check_owning<typename Map::mapped_type>()) {
-      Request<Map> request(new detail::Exchanging<Map>(std::move(outgoing)),
+      Request<Map> request(new detail::Exchanging<Map>(std::move(outgoing)), where,
                            [&](auto& state) { return state.begin(comm_.get(), where); });
       if constexpr (mode == detail::Mode::blocking) {
         return std::move(request).wait(where);
@@ -144,11 +144,16 @@ class Collectives {
     return combine<Pattern::exscan>(std::forward<In>(in), op, std::forward<Out>(out), where);
   }
 
-  // Each rank gets an equal block of the result.
+  // The input is a range for each rank, or one range that divides evenly among them.
   template <class Out = Fresh, class In, class Op>
   [[nodiscard]] auto reduce_scatter(In&& in, Op op, Out&& out = {}, Where where = Where::current()) const {
-    return collect<Pattern::reduce_scatter, std::vector<Element<In>>>(
-        std::forward<In>(in), std::forward<Out>(out), {}, where, detail::operation_of<Element<In>>(op));
+    if constexpr (detail::Nested<std::remove_reference_t<In>>) {
+      return reduce_scatter(detail::Shares<Element<Element<In>>>::of(in), std::move(op),
+                            std::forward<Out>(out), where);
+    } else {
+      return collect<Pattern::reduce_scatter, std::vector<Element<In>>>(
+          std::forward<In>(in), std::forward<Out>(out), {}, where, detail::operation_of<Element<In>>(op));
+    }
   }
 
  protected:

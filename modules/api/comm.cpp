@@ -109,7 +109,7 @@ class Comm : public Collectives<detail::Mode::blocking> {
       detail::start_send(comm_.get(), value.described(), to, where, value.ledger());
     } else if constexpr (detail::check_sendable<T>()) {
       if constexpr (detail::Direct<T>) detail::check_owning<T>();
-      return Request<T>(new detail::Sending<T>(std::move(value)),
+      return Request<T>(new detail::Sending<T>(std::move(value)), where,
                         [&](auto& state) { return state.start(comm_.get(), to, where); });
     }
   }
@@ -122,7 +122,7 @@ class Comm : public Collectives<detail::Mode::blocking> {
     } else if constexpr (detail::Lent<T>) {
       detail::start_receive(comm_.get(), detail::Wire<T>::destination(buffer), from, where, buffer.ledger());
     } else if constexpr (detail::check_owning<T>()) {
-      return Request<Received<T>>(new detail::Receiving<T>(std::move(buffer)),
+      return Request<Received<T>>(new detail::Receiving<T>(std::move(buffer)), where,
                                   [&](auto& state) { return state.start(comm_.get(), from, where); });
     }
   }

@@ -44,6 +44,8 @@ class Plan {
 
   // The whole of an even call.
   [[nodiscard, clang::always_inline]] Collective evenly(const Reduction* reduction) const {
+    if (call_.shares != nullptr) [[unlikely]]
+      return in_shares(*reduction);
     const Data send = first_block();
     Data receive{nullptr, send.count, send.type};
     if (received_ > 0) {
@@ -121,7 +123,9 @@ class Plan {
     return Collective::neighbour_alltoall(send, receive, neighbours());
   }
 
+  [[nodiscard, gnu::noinline]] Collective in_shares(const Reduction& reduction) const;
   void find_neighbours();
+  void require_a_range_each(std::size_t ranges) const;
   [[nodiscard]] Neighbours neighbours() const;
   [[noreturn, gnu::cold]] void reject_output(const Data& room, Bytes expected) const;
 
@@ -164,6 +168,21 @@ void UnevenPlan::Side::add(const Data& part) {
   types.push_back(part.type);
 }
 
+Collective Plan::in_shares(const Reduction& reduction) const {
+  const std::vector<Count>& shares = *call_.shares;
+  require_a_range_each(shares.size());
+  const Data send = data_of(call_.send);
+  const Bytes size = shares[comm_.rank()] * send.type->size();
+  const Data receive = room_for(call_.receive, size);
+  if (receive.bytes() != size) reject_output(receive, size);
+  return Collective::reduce_scatter(send.base, receive, reduction, shares.data());
+}
+
+void Plan::require_a_range_each(std::size_t ranges) const {
+  if (ranges != static_cast<std::size_t>(sent_))
+    fail(ErrorClass::count, "The input has {} ranges for {} ranks. Give one for each.", ranges, sent_);
+}
+
 void Plan::find_neighbours() {
   if (!comm_.topology)
     fail(ErrorClass::topology, "The ranks of {} have no neighbours. Use a Cartesian or a Graph.",
@@ -190,9 +209,7 @@ Collective UnevenPlan::exchange_sizes() {
   if (call_.send_part == nullptr) {
     send_.sizes.assign(sent_, first_block().bytes());
   } else if (sent_ > 0) {
-    if (call_.send.count != static_cast<std::size_t>(sent_))
-      fail(ErrorClass::count, "The input has {} ranges for {} ranks. Give one for each.", call_.send.count,
-           sent_);
+    require_a_range_each(call_.send.count);
     for (int index = 0; index < sent_; ++index) {
       const Data part = data_of(call_.send_part(call_.send.base, index));
       send_.add(part);

@@ -73,16 +73,20 @@ class [[nodiscard]] Request {
   using Where = detail::Where;
 
  public:
-  // For the library: owns a new `state`, and then calls `start` with it for the operation.
+  // For the library: owns a new `state`, and then calls `start` with it for the operation that `origin` asks
+  // for.
   template <class Derived, class Start>
-  Request(Derived* state, Start start) : Request(state) {
+  Request(Derived* state, Where origin, Start start) : Request(state, origin) {
     pending_ = start(*state);
   }
   Request(Request&& other) noexcept
-      : state_(std::exchange(other.state_, nullptr)), pending_(std::move(other.pending_)) {}
+      : state_(std::exchange(other.state_, nullptr)),
+        pending_(std::move(other.pending_)),
+        origin_(other.origin_) {}
   Request& operator=(Request other) noexcept {
     std::swap(state_, other.state_);
     std::swap(pending_, other.pending_);
+    origin_ = other.origin_;
     return *this;
   }
   ~Request() {
@@ -105,14 +109,15 @@ class [[nodiscard]] Request {
                   "belay: waiting consumes a request. Write std::move(request).wait().");
   }
 
-  // For the library.
+  // For the library. A call that takes several requests cannot know its line, and blames each one's origin.
+  [[nodiscard]] Where origin() const { return origin_; }
   [[nodiscard]] const detail::Pending& pending(Where where) const {
     require_unspent(where);
     return pending_;
   }
 
  private:
-  explicit Request(detail::State<T>* state) : state_(state) {}
+  Request(detail::State<T>* state, Where origin) : state_(state), origin_(origin) {}
 
   void require_unspent(Where where) const {
     if (state_ != nullptr) return;
@@ -122,11 +127,12 @@ class [[nodiscard]] Request {
 
   detail::State<T>* state_;
   detail::Pending pending_;
+  Where origin_;
 };
 
 namespace detail {
 template <class T>
-auto result_of(Request<T>& request, Where where = {}) {
+auto result_of(Request<T>& request, Where where) {
   if constexpr (std::is_void_v<T>) {
     std::move(request).wait(where);
     return Done{};
@@ -139,12 +145,13 @@ auto result_of(Request<T>& request, Where where = {}) {
 // These consume the requests, and give their results in order. After an error the rest are dropped.
 template <class... T>
 auto wait_all(Request<T>... requests) {
-  return std::tuple<decltype(detail::result_of(requests))...>{detail::result_of(requests)...};
+  return std::tuple<decltype(detail::result_of(requests, {}))...>{
+      detail::result_of(requests, requests.origin())...};
 }
 
 template <class T>
 auto wait_all(std::vector<Request<T>> requests, detail::Where where = detail::Where::current()) {
-  std::vector<decltype(detail::result_of(requests[0]))> results;
+  std::vector<decltype(detail::result_of(requests[0], where))> results;
   results.reserve(requests.size());
   for (Request<T>& request : requests) results.push_back(detail::result_of(request, where));
   return results;
@@ -153,7 +160,7 @@ auto wait_all(std::vector<Request<T>> requests, detail::Where where = detail::Wh
 // These wait until a request is ready, and give the index of the first that is. They consume none.
 template <class... T>
 [[nodiscard]] std::size_t wait_any(const Request<T>&... requests) {
-  const detail::Pending* const all[] = {&requests.pending({})...};
+  const detail::Pending* const all[] = {&requests.pending(requests.origin())...};
   return detail::first_ready(all, sizeof...(T), {});
 }
 

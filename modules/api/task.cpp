@@ -75,7 +75,8 @@ class Promise : public Returning<T> {
 
  public:
   Request<T> get_return_object() {
-    return {new Frame(Coroutine::from_promise(*this)), [this](Frame&) { return std::move(pending_); }};
+    return {new Frame(Coroutine::from_promise(*this)), Where(),
+            [this](Frame&) { return std::move(pending_); }};
   }
   std::suspend_never initial_suspend() { return {}; }
   Ending final_suspend() noexcept { return {}; }

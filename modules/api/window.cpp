@@ -105,7 +105,7 @@ class [[nodiscard]] Epoch {
   template <class Storage>
   Request<Storage> iget(Storage storage, At at, Where where = Where::current()) const {
     detail::check_owning<Storage>();
-    return {new detail::Fetching<Storage>(std::move(storage)),
+    return {new detail::Fetching<Storage>(std::move(storage)), where,
             [&](auto& state) { return access_.start_get(view_of(state.value), at, where); }};
   }
 

@@ -55,6 +55,7 @@ void check_collectives(const Comm& world, const Calls& calls, End ended) {
   CHECK(ended(calls.scan(1, [step = std::vector{0}](int a, int b) { return a + b + step[0]; })) == rank + 1);
   CHECK(ended(calls.exscan(1, belay::sum)) == rank);
   CHECK((ended(calls.reduce_scatter(column, belay::max)) == Ints{rank + last}));
+  CHECK((ended(calls.reduce_scatter(to_each, belay::max)) == counting(last, rank)));
   for (const int count : {0, 3, large}) {
     const auto got = ended(calls.sparse_alltoall(std::map<int, Ints>{{next(world), counting(rank, count)}}));
     CHECK((got == std::map<int, Ints>{{previous(world), counting(previous(world), count)}}));
@@ -90,6 +91,8 @@ WORLD_CASE("collectives fill the caller's storage", filling) {
   Ints wrong(size + 1);
   CHECK(error_of([&] { world.allgather(1, std::span(wrong)); }) == ErrorClass::count);
   CHECK(error_of([&] { world.alltoall(all, std::span(all)); }) == ErrorClass::buffer);
+  CHECK(error_of([&] { world.reduce_scatter(std::vector<Ints>(size + 1), belay::sum, all); }) ==
+        ErrorClass::count);
   CHECK(error_of([&] { world.allgather(ones, ones); }) == ErrorClass::buffer);
   CHECK(error_of([&] { static_cast<void>(world.broadcast(1, {size})); }) == ErrorClass::root);
   CHECK(error_of([&] { static_cast<void>(world.neighbour_allgather(1)); }) == ErrorClass::topology);

@@ -139,14 +139,18 @@ WORLD_CASE("an error has its class, the rank and the caller's line", errors) {
   wait();
   CHECK(error_of(wait) == ErrorClass::request);
 
-  const auto line = std::source_location::current().line();
-  try {
-    world.send(1, {.to = world.size()});
-    FAIL("no error");
-  } catch (const belay::Error& error) {
-    CHECK(error.rank() == world.rank());
-    CHECK(error.where().line() == line + 2);
-  }
+  const auto check_blames_its_line = [&](auto action,
+                                         std::source_location here = std::source_location::current()) {
+    try {
+      action();
+      FAIL("no error");
+    } catch (const belay::Error& error) {
+      CHECK(error.rank() == world.rank());
+      CHECK(error.where().line() == here.line());
+    }
+  };
+  check_blames_its_line([&] { world.send(1, {.to = world.size()}); });
+  check_blames_its_line([&] { belay::wait_all(world.irecv<int>(), world.isend(1.0, {next(world)})); });
 }
 
 WORLD_CASE("nobody takes any message and sends none", boundary) {
