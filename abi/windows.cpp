@@ -165,16 +165,16 @@ void win_delete_attr(const Window& window, int key) { delete_attribute(window, k
 
 // Accesses
 
-void put(const Data& origin, Rank rank, Bytes displacement, Count count, const Datatype& type,
-         Window& window) {
+[[clang::always_inline]] void put(const Data& origin, Rank rank, Bytes displacement, Count count,
+                                  const Datatype& type, Window& window) {
   window.put(origin, {rank, displacement, count, &type});
 }
-void get(const Data& origin, Rank rank, Bytes displacement, Count count, const Datatype& type,
-         Window& window) {
+[[clang::always_inline]] void get(const Data& origin, Rank rank, Bytes displacement, Count count,
+                                  const Datatype& type, Window& window) {
   window.get(origin, {rank, displacement, count, &type});
 }
-void accumulate(const Data& origin, Rank rank, Bytes displacement, Count count, const Datatype& type,
-                const Reduction& op, Window& window) {
+[[clang::always_inline]] void accumulate(const Data& origin, Rank rank, Bytes displacement, Count count,
+                                         const Datatype& type, const Reduction& op, Window& window) {
   window.update({&op, origin}, {rank, displacement, count, &type});
 }
 void get_accumulate(const UncheckedData& origin, const Data& result, Rank rank, Bytes displacement,
@@ -182,8 +182,8 @@ void get_accumulate(const UncheckedData& origin, const Data& result, Rank rank, 
   window.update(fetching(origin, result, op), {rank, displacement, count, &type});
 }
 
-void fetch_and_op(const void* origin, void* result, const Datatype& type, Rank rank, Bytes displacement,
-                  const Reduction& op, Window& window) {
+[[clang::always_inline]] void fetch_and_op(const void* origin, void* result, const Datatype& type, Rank rank,
+                                           Bytes displacement, const Reduction& op, Window& window) {
   if (rank == proc_null) return;
   window.update(fetching_one(origin, result, type, op), {rank, displacement, 1, &type});
 }
@@ -241,7 +241,7 @@ void win_unlock(Rank rank, Window& window) { window.unlock(rank); }
 void win_lock_all(int assertions, Window& window) { window.lock_all(asserts(assertions, MPI_MODE_NOCHECK)); }
 void win_unlock_all(Window& window) { window.unlock_all(); }
 
-void win_flush(Rank rank, Window& window) { window.flush(rank); }
+[[clang::always_inline]] void win_flush(Rank rank, Window& window) { window.flush(rank); }
 void win_flush_all(Window& window) { window.flush_all(); }
 void win_sync(Window& window) { window.sync(); }
 

@@ -56,6 +56,7 @@ foreach provider : [dependency('libfabric').version().version_compare('<1.18') ?
   endforeach
 endforeach
 
+subdir('endpoint_rules')
 subdir('api')
 subdir('tools')
 subdir('abi')

@@ -79,6 +79,8 @@ need_build_tools() {
 need_test_tools() {
   need header doctest/doctest.h doctest-dev
   need command ip iproute2
+  need command nft nftables
+  need command mpiexec.hydra mpich
 }
 
 # configure FOLDER [OPTION]...: a folder that is already set up keeps its options.

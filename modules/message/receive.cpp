@@ -72,6 +72,7 @@ class Receive final : public Request, public Posted {
   // How much of its message it has room for.
   [[nodiscard]] Bytes wanted() const { return status_.bytes; }
 
+  [[nodiscard]] bool folding() const { return extras_ && extras_->fold.kernel != nullptr; }
   // Its buffer, if the bytes of its message can go there as they are.
   [[nodiscard]] std::span<std::byte> plain_room() const {
     return !folding() && data_.contiguous() ? std::span(data_.first_byte(), wanted())
@@ -96,7 +97,6 @@ class Receive final : public Request, public Posted {
   [[nodiscard]] std::string describe() const override;
 
  private:
-  [[nodiscard]] bool folding() const { return extras_ && extras_->fold.kernel != nullptr; }
   [[gnu::noinline]] void take_with_care(const Status& message, Signature signature, const std::byte* bytes,
                                         bool check_types);
   [[gnu::noinline]] void match_with_care(Signature signature, bool check_types);

@@ -9,10 +9,21 @@ module belay.message.receiver;
 import belay.base.error;
 
 namespace belay::core {
+namespace {
+
+// Over a network, one write to a buffer on the side beats a few packets. A reduction cuts its vectors into
+// segments, so there are few such buffers, and short ones.
+bool worth_staging(const Arrival& arrival) {
+  return !arrival.peer.near && arrival.receive->folding() && arrival.status.bytes <= 4 * mib;
+}
+
+}  // namespace
 
 std::optional<Location> Receiver::expose(Arrival& arrival) {
   if (!arrival.receive || arrival.expected < smallest_direct) return std::nullopt;
-  const std::span<std::byte> room = arrival.receive->plain_room();
+  if (worth_staging(arrival)) arrival.make_buffer();
+  const std::span<std::byte> room =
+      arrival.buffer != nullptr ? std::span(arrival.buffer, arrival.expected) : arrival.receive->plain_room();
   const Block* holder = arrival.receive->memory();
   const bool registered = holder != nullptr && holder->holds(room);
   if (room.empty()) return std::nullopt;
@@ -43,7 +54,10 @@ void Receiver::on_fetch(Peer& peer, std::uint64_t transfer, Terms terms) {
 
 void Receiver::on_placed(std::uint64_t transfer, Bytes size) {
   Arrival* arrival = transfers_.find(transfer);
-  if (arrival == nullptr || !arrival->receive || !arrival->count(size)) return;
+  if (arrival == nullptr || !arrival->receive) return;
+  if (arrival->buffer != nullptr && size >= arrival->expected - arrival->received)
+    arrival->receive->store(0, std::span(arrival->buffer, arrival->expected));
+  if (!arrival->count(size)) return;
   arrival->region = nullptr;
   transfers_.remove(transfer);
 }

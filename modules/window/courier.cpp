@@ -77,7 +77,7 @@ export class Courier {
 
   void put(const Data& from, const Remote& to) {
     const bool is_long = from.bytes() > largest_payload(to.rank);
-    const Order order = prepare(is_long ? Action::put_long : Action::put, to, Predefined::byte);
+    const WorkOrder order = prepare(is_long ? Action::put_long : Action::put, to, Predefined::byte);
     const auto errand = make<Errand>(channel_, to.rank);
     from.pack(0, write(order, is_long ? 0 : from.bytes()));
     send(to.rank);
@@ -86,7 +86,7 @@ export class Courier {
   }
 
   void get(const Data& into, const Remote& from) {
-    const Order order = prepare(Action::get, from, Predefined::byte);
+    const WorkOrder order = prepare(Action::get, from, Predefined::byte);
     const auto errand = make<Errand>(channel_, from.rank);
     errand->room = into;
     write(order, 0);
@@ -103,16 +103,15 @@ export class Courier {
                           : update.fetches()         ? Action::fetch
                                                      : Action::accumulate;
     for (Bytes done = 0; done < size; done += most) {
-      Order order = prepare(action, at, basic);
+      WorkOrder order = prepare(action, at, basic);
       order.operation = update.reduction->id();
-      order.offset = done;
-      order.size = std::min(most, size - done);
+      const Piece piece{done, std::min(most, size - done)};
+      order.partial = piece.size != at.data.bytes();
       const auto errand = make<Errand>(channel_, at.rank);
-      if (update.fetches()) errand->stage(update.result, done, order.size);
-      const auto payload = write(order, action == Action::swap ? 2 * size
-                                        : update.changes()     ? order.size
-                                                               : 0);
-      if (update.changes()) update.operand.pack(done, payload.first(order.size));
+      if (update.fetches()) errand->stage(update.result, done, piece.size);
+      const Bytes operands = action == Action::swap ? 2 : update.changes() ? 1 : 0;
+      const auto payload = write(order, operands * piece.size, piece);
+      if (update.changes()) update.operand.pack(done, payload.first(piece.size));
       if (action == Action::swap) std::memcpy(&payload[size], update.expected, size);
       send(at.rank);
       errand->await(order.answer, at.whole);
@@ -122,7 +121,7 @@ export class Courier {
   // Asks where libfabric finds one run of a dynamic window, and waits for the answer. It cannot be kept,
   // since the target may attach the memory anew at any time.
   std::optional<Location> locate(const Remote& at) {
-    const Order order = prepare(Action::locate, at, Predefined::byte);
+    const WorkOrder order = prepare(Action::locate, at, Predefined::byte);
     Whereabouts answer;
     const auto errand = make<Errand>(channel_, at.rank);
     errand->room = raw_bytes(&answer, sizeof answer);
@@ -148,9 +147,9 @@ export class Courier {
   Tag next_tag() { return first_answer_tag + 2 * static_cast<Tag>(orders_++ % (1U << 29)); }
 
   // Data that is one run is given as so many `unit`s. For any other the target must know the datatype.
-  Order prepare(Action action, const Remote& at, Predefined unit) {
+  WorkOrder prepare(Action action, const Remote& at, Predefined unit) {
     channel_.make_room(at.rank);
-    Order order{.action = action, .type = unit, .answer = next_tag(), .displacement = at.displacement};
+    WorkOrder order{.action = action, .type = unit, .answer = next_tag(), .displacement = at.displacement};
     const Datatype& type = *at.data.type;
     if (at.data.contiguous() && predefined_type(unit).dense()) {
       order.displacement += type.true_lower_bound();
@@ -168,7 +167,7 @@ export class Courier {
     return order;
   }
 
-  Ref<Request> ask(Rank target, Order order) {
+  Ref<Request> ask(Rank target, WorkOrder order) {
     order.answer = next_tag();
     auto errand = make<Errand>(channel_, target);
     write(order, 0);
@@ -178,11 +177,13 @@ export class Courier {
   }
 
   // Begins a message, and gives the room for its payload.
-  std::span<std::byte> write(const Order& order, Bytes payload) {
-    length_ = sizeof order + payload;
+  std::span<std::byte> write(const WorkOrder& order, Bytes payload, Piece piece = {}) {
+    const std::size_t front = sizeof order + (order.partial ? sizeof piece : 0);
+    length_ = front + payload;
     if (length_ > outbox_.size()) outbox_.resize(length_);
     std::memcpy(outbox_.data(), &order, sizeof order);
-    return std::span(outbox_).subspan(sizeof order, payload);
+    if (order.partial) std::memcpy(&outbox_[sizeof order], &piece, sizeof piece);
+    return std::span(outbox_).subspan(front, payload);
   }
   void send(Rank target) { channel_.tell(std::span(outbox_).first(length_), {target, order_tag}); }
 

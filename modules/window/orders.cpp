@@ -4,7 +4,10 @@
 // data that it asks for, or else with one byte. An empty answer says that the order was out of range.
 module;
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <span>
 export module belay.window.orders;
 export import belay.datatype.reduction;
 export import belay.transport.region;
@@ -25,16 +28,21 @@ enum class Action : std::uint8_t {
   unlock,
 };
 
-// The front of an order. Its payload follows.
-struct Order {
-  Action action;
-  LockMode mode = LockMode::shared;
+// The front of an order. Its payload follows. With one number, it shares a cache line with its header.
+struct WorkOrder {
+  Action action : 6;
+  LockMode mode : 1 = LockMode::shared;
+  bool partial : 1 = false;  // the payload starts with a Piece
   Operator operation = Operator::no_op;
   Predefined type = Predefined::byte;  // `none` for the one last described
   Tag answer = 0;
   Bytes displacement = 0;
   Count count = 0;
-  // The part of the packed data that it is about.
+};
+static_assert(sizeof(WorkOrder) == 24);
+
+// The part of the packed data that an update is about.
+struct Piece {
   Bytes offset = 0;
   Bytes size = 0;
 };
@@ -55,15 +63,24 @@ inline constexpr Tag first_answer_tag = 4;
 
 // Whether an order to change `target` asks for whole elements of it, and brings the operands for them. Raises
 // an error if the operation does not suit the type.
-bool well_formed_update(const Order& order, const Data& target, Bytes payload) {
-  if (std::ranges::count(predefined_operators(), order.operation) == 0 || order.offset < 0 ||
-      order.size <= 0 || order.size > std::min(largest_order, target.bytes() - order.offset))
+bool well_formed_update(const WorkOrder& order, const Data& target, Piece piece, Bytes payload) {
+  if (std::ranges::count(predefined_operators(), order.operation) == 0 || piece.offset < 0 ||
+      piece.size <= 0 || piece.size > std::min(largest_order, target.bytes() - piece.offset))
     return false;
   predefined_reduction(order.operation).check_accumulate(*target.type);
   const Bytes each = predefined_type(target.type->basic()).size();
-  if (order.offset % each != 0 || order.size % each != 0) return false;
-  if (order.action == Action::swap) return order.size == each && payload == 2 * each;
-  return payload == (order.operation == Operator::no_op ? 0 : order.size);
+  if (piece.offset % each != 0 || piece.size % each != 0) return false;
+  if (order.action == Action::swap) return piece.size == each && payload == 2 * each;
+  return payload == (order.operation == Operator::no_op ? 0 : piece.size);
+}
+
+// Moves a `T` from the front of `bytes`. False if they are too few.
+template <class T>
+bool take_front(T& value, std::span<std::byte>& bytes) {
+  if (bytes.size() < sizeof value) return false;
+  std::memcpy(&value, bytes.data(), sizeof value);
+  bytes = bytes.subspan(sizeof value);
+  return true;
 }
 
 }  // namespace belay::core

@@ -4,7 +4,6 @@ module;
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <deque>
 #include <optional>
 #include <span>
@@ -71,39 +70,38 @@ export class Server final : public Object, Continuation {
   }
 
   void resume() noexcept override {
-    const auto message = std::span(inbox_->bytes).first(next_->status().bytes);
+    auto message = std::span(inbox_->bytes).first(next_->status().bytes);
     const Rank source = next_->status().source;
-    Order order{};
-    if (message.size() >= sizeof order && source < channel_->size()) {
-      std::memcpy(&order, message.data(), sizeof order);
+    WorkOrder order{};
+    if (source < channel_->size() && take_front(order, message)) {
       try {
-        serve(order, message.subspan(sizeof order), {source, order.answer});
+        serve(order, message, {source, order.answer});
       } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its datatype or its operation is impossible
       }
     }
     listen();
   }
 
-  void serve(const Order& order, std::span<std::byte> payload, Address origin) {
+  void serve(const WorkOrder& order, std::span<std::byte> payload, Address origin) {
     if (order.action == Action::describe) {
       types_[origin.rank] = deserialise(payload);
     } else if (order.answer < first_answer_tag || order.answer == INT32_MAX) {
       return;
     } else if (order.action == Action::lock || order.action == Action::unlock) {
-      if (order.mode <= LockMode::exclusive) change_lock(order, origin);
+      change_lock(order, origin);
     } else if (const Datatype* type = type_of(order, origin.rank); type != nullptr && order.count >= 0) {
       access(order, *type, payload, origin);
     }
   }
 
-  [[nodiscard]] const Datatype* type_of(const Order& order, Rank origin) const {
+  [[nodiscard]] const Datatype* type_of(const WorkOrder& order, Rank origin) const {
     if (order.type != Predefined::none)
       return find_facts(order.type) != nullptr ? &predefined_type(order.type) : nullptr;
     const auto described = types_.find(origin);
     return described != types_.end() ? described->second.get() : nullptr;
   }
 
-  void change_lock(const Order& order, Address origin) {
+  void change_lock(const WorkOrder& order, Address origin) {
     EpochLock& lock = exposure_->locks().epoch;
     if (order.action == Action::lock) {
       waiters_.push_back({origin, order.mode, lock.ask(order.mode)});
@@ -116,7 +114,7 @@ export class Server final : public Object, Continuation {
       channel_->tell(receipt, waiters_.front().origin);
   }
 
-  void access(const Order& order, const Datatype& type, std::span<std::byte> payload, Address origin) {
+  void access(const WorkOrder& order, const Datatype& type, std::span<std::byte> payload, Address origin) {
     Engine& engine = channel_->engine();
     const Data target{displaced(exposure_->bytes().data(), order.displacement), order.count, &type};
     const bool allowed = exposure_->covers(target, order.displacement);
@@ -138,20 +136,23 @@ export class Server final : public Object, Continuation {
       if (std::ssize(payload) > target.bytes()) return;
       target.unpack(0, payload);
       channel_->tell(receipt, origin);
-    } else if (order.action <= Action::swap && well_formed_update(order, target, std::ssize(payload))) {
+    } else if (order.action <= Action::swap) {
       update(order, payload, target, origin);
     }
   }
 
-  void update(const Order& order, std::span<std::byte> payload, const Data& target, Address origin) {
+  void update(const WorkOrder& order, std::span<std::byte> payload, const Data& target, Address origin) {
+    Piece piece{0, target.bytes()};
+    if (order.partial && !take_front(piece, payload)) return;
+    if (!well_formed_update(order, target, piece, std::ssize(payload))) return;
     Update update{.reduction = &predefined_reduction(order.operation),
-                  .operand = raw_bytes(payload.data(), order.size)};
+                  .operand = raw_bytes(payload.data(), piece.size)};
     if (order.action != Action::accumulate) {
-      olds_.resize(order.size);
-      update.result = raw_bytes(olds_.data(), order.size);
+      olds_.resize(piece.size);
+      update.result = raw_bytes(olds_.data(), piece.size);
     }
-    if (order.action == Action::swap) update.expected = &payload[order.size];
-    apply(update, target, order.offset, order.size, exposure_->locks().update);
+    if (order.action == Action::swap) update.expected = &payload[piece.size];
+    apply(update, target, piece.offset, piece.size, exposure_->locks().update);
     channel_->tell(update.fetches() ? std::span<const std::byte>(olds_) : receipt, origin);
   }
 

@@ -23,8 +23,12 @@ export struct Update {
   [[nodiscard]] bool fetches() const { return result.type != nullptr; }
 };
 
+// Others get a turn at the lock after this many bytes.
+constexpr Bytes longest_turn = 256 * kib;
+
 template <class Word>
-void apply_to_word(const Update& update, Kernel kernel, std::byte* place, UpdateLock& lock) {
+[[clang::always_inline]] void apply_to_word(const Update& update, Kernel kernel, std::byte* place,
+                                            UpdateLock& lock) {
   Word operand{};
   Word old{};
   std::memcpy(&operand, update.operand.base, sizeof(Word));
@@ -32,25 +36,34 @@ void apply_to_word(const Update& update, Kernel kernel, std::byte* place, Update
   std::memcpy(&old, place, sizeof(Word));
   kernel(&operand, &old, place, 1);
   lock.unlock();
-  if (update.fetches()) std::memcpy(update.result.base, &old, sizeof(Word));
+  std::memcpy(update.result.base, &old, sizeof(Word));
 }
 
-// The short way for counters: the operand, the result and `place` each hold one element of the operand's
-// type. False, with nothing done, unless that is a predefined word and the operation has a kernel for it.
-export bool apply_to_number(const Update& update, std::byte* place, UpdateLock& lock) {
+// The short way for counters and plain arrays: the operand, any result and `place` hold the same elements of
+// the operand's type. False, with nothing done, unless that is predefined and the operation has a kernel for
+// it.
+export [[clang::always_inline]] bool apply_plainly(const Update& update, std::byte* place, UpdateLock& lock) {
   const Datatype& type = *update.operand.type;
   const Kernel kernel = update.reduction->kernel(type);
   if (kernel == nullptr || type.handle() != static_cast<Handle>(type.basic())) return false;
-  if (type.size() == 8) apply_to_word<std::uint64_t>(update, kernel, place, lock);
-  if (type.size() == 4) apply_to_word<std::uint32_t>(update, kernel, place, lock);
-  return type.size() == 8 || type.size() == 4;
+  const Bytes size = update.operand.bytes();
+  if (!update.fetches()) {
+    if (size > longest_turn) return false;
+    lock.lock();
+    kernel(update.operand.base, place, place, update.operand.count);
+    lock.unlock();
+    return true;
+  }
+  if (update.operand.count != 1) return false;
+  if (size == 8) apply_to_word<std::uint64_t>(update, kernel, place, lock);
+  if (size == 4) apply_to_word<std::uint32_t>(update, kernel, place, lock);
+  return size == 8 || size == 4;
 }
 
 // Applies it to `size` bytes of the packed form of `target`, from `offset`. Each element changes atomically.
-// Others get a turn at the lock between pieces. The result may overwrite the operand.
+// The result may overwrite the operand.
 export void apply(const Update& update, const Data& target, Bytes offset, Bytes size, UpdateLock& lock) {
   constexpr Bytes staging_size = 4 * kib;
-  constexpr Bytes longest_turn = 256 * kib;
   std::array<std::byte, staging_size> operands;
   std::array<std::byte, staging_size> olds;
   const bool staged = update.fetches() || !update.changes() || !update.operand.contiguous();

@@ -28,7 +28,7 @@ void check_comparable(const Datatype& type) {
          "A compare-and-swap cannot use {}. Use a predefined integer, logical or byte type.", type.label());
 }
 
-void show(const Engine& engine, const Window& window, const Place& place, const Data& out, const Data& in) {
+[[clang::always_inline]] void show(const Engine& engine, const Window& window, const Place& place, const Data& out, const Data& in) {
   if (engine.witness() == nullptr || place.rank == proc_null) [[likely]]
     return;
   const auto size = [](const Data& data) { return data.type != nullptr ? data.bytes() : 0; };
@@ -37,13 +37,13 @@ void show(const Engine& engine, const Window& window, const Place& place, const 
 
 }  // namespace
 
-Window::Target& Window::target_at(Rank rank) {
+[[clang::always_inline]] Window::Target& Window::target_at(Rank rank) {
   if (static_cast<std::size_t>(rank) >= targets_.size()) [[unlikely]]
     fail(ErrorClass::rank, "{} is not a rank of the window. Use one from 0 to {}.", rank, size() - 1);
   return targets_[rank];
 }
 
-std::byte* Window::plain_memory(const Place& place) const {
+[[clang::always_inline]] std::byte* Window::plain_memory(const Place& place) const {
   if (static_cast<std::size_t>(place.rank) >= targets_.size()) return nullptr;
   const Target& target = targets_[place.rank];
   const Datatype& type = *place.type;
@@ -55,29 +55,30 @@ std::byte* Window::plain_memory(const Place& place) const {
   return plain ? target.base + place.displacement * target.card.unit : nullptr;
 }
 
-void Window::put(const Data& from, const Place& to, Joined* whole) {
+// These three copy what they pass on, so that the short way keeps it in registers.
+[[clang::always_inline]] void Window::put(const Data& from, const Place& to, Joined* whole) {
   show(engine_, *this, to, from, {});
   std::byte* memory = plain_memory(to);
-  if (memory == nullptr || !alike(from, to)) return put_any(from, to, whole);
+  if (memory == nullptr || !alike(from, to)) return put_any(Data(from), Place(to), whole);
   if (from.count > 0) move_bytes(memory, from.base, from.bytes());
 }
 
-void Window::get(const Data& into, const Place& from, Joined* whole) {
+[[clang::always_inline]] void Window::get(const Data& into, const Place& from, Joined* whole) {
   show(engine_, *this, from, {}, into);
   const std::byte* memory = plain_memory(from);
-  if (memory == nullptr || !alike(into, from)) return get_any(into, from, whole);
+  if (memory == nullptr || !alike(into, from)) return get_any(Data(into), Place(from), whole);
   if (into.count > 0) move_bytes(into.base, memory, into.bytes());
 }
 
 // An operation that has a kernel for the type needs no other check.
-void Window::update(const Update& update, const Place& at, Joined* whole) {
+[[clang::always_inline]] void Window::update(const Update& update, const Place& at, Joined* whole) {
   show(engine_, *this, at, update.operand, update.result);
   std::byte* memory = plain_memory(at);
-  if (memory != nullptr && !provider_atomics_ && at.count == 1 && alike(update.operand, at) &&
+  if (memory != nullptr && !provider_atomics_ && alike(update.operand, at) &&
       (!update.fetches() || alike(update.result, at)) &&
-      apply_to_number(update, memory, locks_of(targets_[at.rank]).update))
+      apply_plainly(update, memory, locks_of(targets_[at.rank]).update))
     return;
-  update_any(update, at, whole);
+  update_any(Update(update), Place(at), whole);
 }
 
 // Only its target knows what is attached to a dynamic window.

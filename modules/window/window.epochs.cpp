@@ -207,7 +207,7 @@ void Window::require_passive() const {
     reject_epoch("A flush needs one from MPI_Win_lock or MPI_Win_lock_all.");
 }
 
-void Window::flush(Rank target) {
+[[clang::always_inline]] void Window::flush(Rank target) {
   if (target == proc_null) return;
   target_at(target);
   require_passive();

@@ -185,7 +185,7 @@ std::byte* Window::memory_of(Target& target) {
   return target.base;
 }
 
-Locks& Window::locks_of(Target& target) {
+[[clang::always_inline]] Locks& Window::locks_of(Target& target) {
   if (target.locks == nullptr) [[unlikely]]
     target.locks = reinterpret_cast<Locks*>(map(target.card.file_offset_of_locks, sizeof(Locks)));
   return *target.locks;

@@ -46,7 +46,6 @@ twins = executable('twins', meson.project_source_root() / twins_source, override
                    objects: benchmark_program.extract_objects(benchmark_sources[1]),
                    dependencies: [imports_of[twins_source], mpi])
 test('benchmark-twins', mpiexec, args: ['-n', '2', twins, '1'], suite: 'tools', timeout: 60)
-test('hosts', find_program('hosts.sh'), suite: 'tools', timeout: 210, args: [mpiexec, ranks])
 
 small_shm = find_program('small_shm.sh')
 faults = executable('faults', 'faults.c', dependencies: mpi, override_options: ['b_lto=false'])
@@ -56,3 +55,6 @@ test('faults', small_shm, args: [files('faults.py'), mpiexec, faults, libmpi], s
 soak = executable('soak', 'soak.cpp', dependencies: [mpi, dependency('threads')], override_options: ['b_lto=false'])
 # It ends any job that hangs, and runs for as long as it is told.
 test('soak', small_shm, args: [files('soak.py'), mpiexec, soak], suite: 'tools', timeout: 0)
+
+endure = executable('endure', 'endure.c', dependencies: mpi, override_options: ['b_lto=false'])
+test('hosts', find_program('hosts.sh'), suite: 'tools', timeout: 240, priority: 1, args: [mpiexec, ranks, endure])
