@@ -26,6 +26,7 @@ class Exchange {
         tuning(call.tuning != nullptr ? *call.tuning
                : !engine.one_host()   ? usual_tuning
                : engine.crowded()     ? crowded_tuning
+               : engine.settings().fabric_only ? usual_tuning
                                       : one_host_tuning),
         engine_(engine),
         waker_(waker),

@@ -103,7 +103,9 @@ WORLD_CASE("communicators split, and have neighbours", communicators) {
   CHECK(world.split(0, -rank).rank() == size - 1 - rank);
   CHECK(world.split(rank == 0 ? std::optional(0) : std::nullopt).has_value() == (rank == 0));
   CHECK(error_of([&] { static_cast<void>(world.split(-1)); }) == ErrorClass::arg);
-  CHECK(world.split_by_host().size() == size);
+  const belay::Comm host = world.split_by_host();
+  CHECK(world.allreduce(host.rank() == 0 ? host.size() : 0, belay::sum) == size);
+  CHECK((host.size() == size) == one_host());
   const belay::Group all = world.group(), others = all.exclude(std::array{0});
   CHECK(world.split(others).has_value() == (rank != 0));
   CHECK(!all.translate(0, others));

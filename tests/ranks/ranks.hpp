@@ -20,6 +20,14 @@ inline int size_of(MPI_Comm comm = MPI_COMM_WORLD) {
   return size;
 }
 
+inline bool one_host() {
+  MPI_Comm host = MPI_COMM_NULL;
+  OK(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host));
+  const bool whole = size_of(host) == size_of();
+  OK(MPI_Comm_free(&host));
+  return whole;
+}
+
 inline std::string value_in(MPI_Info info, const char* key) {
   std::string value(MPI_MAX_INFO_VAL, '\0');
   int room = MPI_MAX_INFO_VAL, found = 0;

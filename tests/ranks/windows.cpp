@@ -48,14 +48,6 @@ struct Numbers {
   MPI_Win win = MPI_WIN_NULL;
 };
 
-bool one_host() {
-  MPI_Comm host = MPI_COMM_NULL;
-  OK(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host));
-  const bool whole = size_of(host) == size_of();
-  OK(MPI_Comm_free(&host));
-  return whole;
-}
-
 template <class T, class Test>
 void on_each_flavour(int length, Test test) {
   for (const Made made :

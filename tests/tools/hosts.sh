@@ -114,6 +114,8 @@ expect_output 'on host1 has lost rank [34] on host3|on host3 has lost rank [01] 
 mend host1
 
 begin "A partition" "$endure" /run/job
-ip link set port2 nomaster
+ip link set port2 down
 expect_failure 7
 expect_output 'has lost rank 2 on host2: its host has not answered for 2 s'
+# No launcher can reach the rank that is cut off, so it must end by itself.
+timeout 5 tail --pid="$(</run/job/rank2)" --sleep-interval=0.1 -f /dev/null || die "rank 2 is still running"

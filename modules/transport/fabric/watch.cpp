@@ -86,7 +86,7 @@ export class Watch {
 
  private:
   // So that bad luck with lost packets cannot pass for a cut link.
-  static constexpr int fewest_misses = 20;
+  static constexpr int fewest_misses = 10;
   static constexpr std::size_t most_probes = 8;
 
   struct Watched {
