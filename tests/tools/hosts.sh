@@ -76,8 +76,10 @@ drop() {
 }
 mend() { ip netns exec "$1" nft delete table ip faults; }
 
-echo "The rank tests"
-launch "$rank_tests" --source-file-exclude='*/ranks/huge.cpp'
+for source in "$(dirname "$0")"/../ranks/*.cpp; do
+  echo "The rank tests of ${source##*/}"
+  launch "$rank_tests" --source-file="*/ranks/${source##*/}"
+done
 
 export BELAY_PEER_TIMEOUT=2
 
