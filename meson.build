@@ -15,6 +15,11 @@ if oldest == '' or cpp.version().version_compare('<' + oldest)
         .format(cpp.get_id(), cpp.version()))
 endif
 
+# A subproject gets the standard of the project above it.
+if not get_option('cpp_std').contains('++2')
+  error('Belay needs C++20 or later. Put cpp_std=c++20 in the default_options of your project.')
+endif
+
 python = find_program('python3')
 fs = import('fs')
 
@@ -95,6 +100,7 @@ libmpi = shared_library('mpi_abi', objects: engine_units + abi_units, dependenci
                         link_args: ['-Wl,--version-script=' + exports],
                         link_depends: exports, link_language: 'cpp', soversion: '1', install: true)
 mpi = declare_dependency(link_with: libmpi, dependencies: mpi_header)
+meson.override_dependency('belay', declare_dependency(dependencies: [mpi, standard_headers, interfaces['belay']]))
 
 gfortran = find_program('gfortran', version: '>=10', required: get_option('fortran'))
 if gfortran.found()
@@ -105,6 +111,6 @@ if gfortran.found()
 endif
 
 subdir('tools')
-if get_option('tests')
+if get_option('tests') and not meson.is_subproject()
   subdir('tests')
 endif

@@ -1,9 +1,10 @@
 # shellcheck shell=bash
-# What quickstart, test, install and CI share: getting the packages, and setting up a build folder.
+# What the scripts in this folder share: getting the packages, and setting up a build folder.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 script=$(basename "$0")
+version=$(sed -n "s/^  version: '\(.*\)',/\1/p" "$root/meson.build")
 
 die() {
   echo "$script: $*" >&2
@@ -14,7 +15,7 @@ die() {
 answer_help() {
   case ${1-} in
     -h | --help) sed -n '/^# shellcheck/q; 2,$s/^# \?//p' "$0" ;;
-    --version) echo "$script (Belay) $(sed -n "s/^  version: '\(.*\)',/\1/p" "$root/meson.build")" ;;
+    --version) echo "$script (Belay) $version" ;;
     *) return 0 ;;
   esac
   exit 0
@@ -68,6 +69,7 @@ need_build_tools() {
   need command ninja ninja-build
   need command pkg-config pkg-config
   need command cmake cmake # Meson finds range-v3 through it
+  need command help2man help2man
   need library libfabric libfabric-dev
   need library pmix libpmix-dev
   need library libdw libdw-dev
@@ -81,6 +83,27 @@ need_test_tools() {
   need command ip iproute2
   need command nft nftables
   need command mpiexec.hydra mpich
+  need command cc gcc
+  need command c++ g++
+  need command make make
+  need command autoconf autoconf
+}
+
+# from_conda FOLDER PACKAGE: for a program that Debian 12 lacks, or has in too old a version.
+from_conda() {
+  PATH=$root/$1/bin:$PATH
+  if [[ -d $root/$1/bin ]]; then return; fi
+  has_command micromamba || die "install $2, which Debian 12 does not have, or micromamba."
+  echo "$script: installing $2 from conda-forge in $1/"
+  micromamba create -qy -p "$root/$1" -c conda-forge "$2"
+}
+
+# install_into PREFIX [COMMAND]...: installs a release build, through COMMAND if there is one.
+install_into() {
+  configure "$root/build-install" -Dtests=false
+  meson configure "$root/build-install" --prefix "$1"
+  compile "$root/build-install"
+  "${@:2}" meson install -C "$root/build-install" --no-rebuild --quiet
 }
 
 # configure FOLDER [OPTION]...: a folder that is already set up keeps its options.

@@ -1,17 +1,18 @@
 #!/usr/bin/env python3
-"""installation.py BUILD PREFIX: installs Belay, moves it to a folder with a space, and uses the wrappers."""
+"""installation.py BUILD PREFIX: installs Belay, moves it to a folder with a space, and builds with it."""
 
 import os
+import re
 import shlex
-import shutil
-import subprocess
 import sys
-import tempfile
 import unittest
 from pathlib import Path
 
+from project import PAGE, Project, take_over
+from shell import ROOT, block, blocks, enter_new_folder, output, profile_rows, run, succeed
+
 BUILD, PREFIX = sys.argv.pop(1), sys.argv.pop(1)
-HEAT = Path(__file__).resolve().parents[2] / "docs/examples/heat.cpp"
+HEAT = ROOT / "docs/examples/heat.cpp"
 
 SUM = """#include <mpi.h>
 #include <stdio.h>
@@ -81,30 +82,86 @@ int main() {
 """
 
 
-def run(command: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(command, shell=True, capture_output=True, text=True, timeout=100, check=False)
+def setUpModule() -> None:
+    folder = enter_new_folder(unittest.addModuleCleanup)
+    output(shlex.join(["meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", f"{folder}/stage"]))
+    take_over(Path(f"{folder}/stage{PREFIX}"), folder / "my belay")
 
 
-def output(command: str) -> str:
-    done = run(command)
-    assert (done.returncode, done.stderr) == (0, ""), done
-    return done.stdout
+class BuildSystems(Project):
+    def test_cmake_finds_mpi(self) -> None:
+        report = 'message("-- ${MPI_C_VERSION} ${MPI_Fortran_HAVE_F08_MODULE} ${MPIEXEC_EXECUTABLE}")'
+        Path("CMakeLists.txt").write_text(block(PAGE, "cmake", "find_package(MPI") + report)
+        self.assertIn(f"-- 5.0 TRUE {os.environ['PREFIX']}/bin/mpiexec", succeed("cmake -B build 2>&1"))
+        succeed("cmake --build build")
+        self.expect_c_and_fortran("build")
+
+    def test_meson_finds_mpi(self) -> None:
+        Path("meson.build").write_text(block(PAGE, "meson", "'mpi'"))
+        succeed("meson setup build && ninja -C build")
+        self.expect_c_and_fortran("build")
+
+    def test_pkg_config(self) -> None:
+        output(block(PAGE, "sh", "pkg-config --cflags"))
+        self.expect_c_and_fortran(".")
+
+    def test_autoconf(self) -> None:
+        Path("configure.ac").write_text(
+            "AC_INIT([solver], [1])\nAC_PROG_CC\nAC_PROG_FC\n"
+            "AC_CHECK_FUNC([MPI_Isend_c], [], [AC_MSG_ERROR([no MPI 4])])\n"
+            "AC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n"
+        )
+        Path("Makefile.in").write_text("CC = @CC@\nall: solver\n\t@FC@ ocean.f90 -o ocean\n")
+        succeed("autoconf && CC=mpicc FC=mpifort ./configure && make")
+        self.expect_c_and_fortran(".")
 
 
-class Installation(unittest.TestCase):
-    prefix: Path
+class Manual(Project):
+    def test_every_whole_program_in_c_or_fortran_compiles(self) -> None:
+        for language, mark, command in (
+            ("c", "int main", "mpicc -std=c99 -pedantic -Wall -Werror -xc"),
+            ("fortran", "end program", "mpifort -Wall -Werror -ffree-form -xf95"),
+        ):
+            for page in sorted(ROOT.glob("docs/*.md")):
+                for code in blocks(str(page), language):
+                    self.assertIn(mark, code, f"{page} has code that is not a whole program")
+                    Path("program").write_text(code)
+                    output(f"{command} -fsyntax-only program")
 
-    @classmethod
-    def setUpClass(cls) -> None:
-        folder = Path(tempfile.mkdtemp()).resolve()
-        cls.addClassCleanup(shutil.rmtree, folder)
-        cls.prefix = folder / "my belay"
-        output(shlex.join(["meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", f"{folder}/stage"]))
-        Path(f"{folder}/stage{PREFIX}").rename(cls.prefix)
-        os.chdir(folder)
-        os.environ.update(PATH=f"{cls.prefix}/bin:{os.environ['PATH']}", XDG_CACHE_HOME=f"{folder}/cache")
-        for variable in ("LD_LIBRARY_PATH", "BELAY_CC", "BELAY_CXX"):
-            os.environ.pop(variable, None)
+    def test_the_code_for_files_compiles(self) -> None:
+        given = "const belay::Comm& world, std::vector<double>& columns, std::size_t rows, std::size_t width"
+        Path("files.cpp").write_text(
+            "#include <utility>\n#include <vector>\nimport belay;\n"
+            f"void use({given}, int rank, int ranks) {{\n{block('docs/files.md', 'cpp')}}}\n"
+        )
+        output("mpicxx -fsyntax-only files.cpp")
+
+    def test_fortran_calls_are_in_the_profile_and_the_trace(self) -> None:
+        output("mpifort ocean.f90 -o ocean")
+        rows = profile_rows(run("mpiexec -n 2 --profile --trace t.json ./ocean").stderr)
+        self.assertEqual(rows["MPI_Iallreduce", "all"], (2, 480, 480))
+        self.assertEqual({call for call, _ in rows}, {"MPI_Iallreduce", "MPI_Wait", "MPI_Finalize"})
+        self.assertEqual(Path("t.json").read_text().count('"MPI_Iallreduce"'), 2)
+
+    def test_every_tool_has_help_and_a_version(self) -> None:
+        scripts = [
+            path for folder in ("tools", ".ci") for path in (ROOT / folder).rglob("*") if not path.suffix
+        ]
+        programs = [*Path(os.environ["PREFIX"], "bin").iterdir(), *scripts]
+        for program in (path for path in programs if path.is_file() and os.access(path, os.X_OK)):
+            self.assertRegex(output(f"'{program}' --help"), "(?i)^usage: ", program)
+            self.assertRegex(output(f"'{program}' --version"), r"\(Belay\) \d+\.\d+\.\d+", program)
+
+    def test_the_man_page_has_every_option(self) -> None:
+        page = Path(os.environ["PREFIX"], "share/man/man1/mpirun.1").read_text().replace("\\-", "-")
+        for option in re.findall(r"(?<= )--?[a-zA-Z][\w-]*", output("mpiexec --help")):
+            self.assertIn(option, page)
+
+
+class Wrappers(Project):
+    def setUp(self) -> None:
+        super().setUp()
+        self.prefix = os.environ["PREFIX"]
         Path("sum.c").write_text(SUM)
         Path("sum.cpp").write_text(SUM)
 
@@ -119,9 +176,8 @@ class Installation(unittest.TestCase):
             for transport in ("auto", "fabric"):
                 self.assertEqual(output(f"mpiexec -n 2 --transport {transport} ./threaded"), "")
 
-    @unittest.skipUnless(shutil.which("c++"), "needs the system's compiler")
     def test_plain_programs_use_the_systems_compiler_as_it_is(self) -> None:
-        for flags in ("-std=c++11 -pedantic", "-std=c++20"):
+        for flags in ("-std=c++11 -pedantic -Wextra", "-std=c++20"):
             self.assertEqual(output(f"mpicxx {flags} -Wall sum.cpp -o plain && ./plain"), "1\n")
         self.assertRegex(output("mpicxx -show sum.cpp"), r"^c\+\+ ")
         self.assertNotIn("-std", output("mpicxx -show sum.cpp"))
@@ -134,11 +190,16 @@ class Installation(unittest.TestCase):
             "--showme:link": linking,
             "-show": ["cache", "cc", *compiling, *linking],
             "-show -c '$a \"b\".c'": ["cache", "cc", *compiling, "-c", '$a "b".c'],
+            "-compile_info": ["cache", "cc", *compiling],
+            "-link-info -cc='other cc'": ["other", "cc", *compiling, *linking],
+            "-show -Xlinker -E a.o": ["cache", "cc", *compiling, "-Xlinker", "-E", "a.o", *linking],
             "-show -E a.c": ["cache", "cc", *compiling, "-E", "a.c"],
         }.items():
             shown = output(f"BELAY_CC='cache cc' mpicc {arguments}")
             self.assertEqual(output(f"printf '%s\\n' {shown}").splitlines(), words)
         self.assertRegex(output("mpicxx --showme:version"), r"Belay \d+\.\d+\.\d+")
+        for variable, wrapper in {"OMPI_CC": "mpicc", "MPICH_CXX": "mpic++", "OMPI_FC": "mpif90"}.items():
+            self.assertEqual(output(f"{variable}=true {wrapper} -showme:command"), "true\n")
         self.assertEqual(run("mpicc -v").returncode, 0)
         self.assertIn("BELAY_CC", run("BELAY_CC=no-such-compiler mpicc sum.c").stderr)
 
@@ -146,9 +207,12 @@ class Installation(unittest.TestCase):
         Path("import.hpp").write_text("import belay;\n")
         Path("failing.cpp").write_text(FAILING)
         output(f"mpicxx {shlex.quote(str(HEAT))} -o heat & mpicxx -DMINE=1 -c failing.cpp && wait $!")
-        self.assertEqual(len(list(Path("cache/belay").iterdir())), 1)
+        self.assertEqual(len(list(Path(os.environ["XDG_CACHE_HOME"], "belay").iterdir())), 1)
         for command in ("./heat", "mpiexec -n 4 ./heat", "mpiexec -n 3 --transport fabric ./heat"):
             self.assertIn(": correct.", output(command))
+
+        output("mpicxx app.cpp -o app")
+        self.expect_app(".")
 
         compiling, linking = (output(f"mpicxx -show {name}").split() for name in ("failing.cpp", "failing.o"))
         self.assertEqual(compiling[0], linking[0])
@@ -163,7 +227,7 @@ class Installation(unittest.TestCase):
         self.assertEqual(withdrawn.count("2: This receive was withdrawn"), 2)
 
         output("mpicxx -std=c++23 -ffast-math -pthread -fsyntax-only failing.cpp")
-        self.assertEqual(len(list(Path("cache/belay").iterdir())), 2)
+        self.assertEqual(len(list(Path(os.environ["XDG_CACHE_HOME"], "belay").iterdir())), 2)
 
 
 if __name__ == "__main__":

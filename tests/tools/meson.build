@@ -2,8 +2,8 @@
 
 test('launcher', python, args: [files('launcher.py'), mpiexec], suite: 'tools', timeout: 120)
 # A program that the wrappers build could not load a library that needs a sanitizer.
-if get_option('b_sanitize') == 'none'
-  test('installation', python, suite: 'tools', timeout: 240, priority: 1, depends: [libmpi, mpiexec],
+if get_option('b_sanitize') == 'none' and gfortran.found() and help2man.found()
+  test('installation', python, suite: 'tools', timeout: 240, priority: 1, depends: [libmpi, libmpifort, mpiexec, man_page],
        args: [files('installation.py'), meson.project_build_root(), get_option('prefix')])
 endif
 

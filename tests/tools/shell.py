@@ -11,7 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def run(command: str, seconds: int = 100) -> subprocess.CompletedProcess[str]:
+def run(command: str, seconds: int = 300) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, shell=True, capture_output=True, text=True, timeout=seconds, check=False)
 
 
@@ -24,7 +24,7 @@ def output(command: str) -> str:
 
 def succeed(command: str) -> str:
     """For a build, which may be long and talkative."""
-    done = run(command, seconds=1500)
+    done = run(command, seconds=3000)
     assert done.returncode == 0, f"{command}\n{done.stdout[-5000:]}{done.stderr}"
     return done.stdout
 

@@ -21,12 +21,12 @@ foreach name : '''algorithm array atomic bit cctype cerrno charconv chrono climi
     system_error thread tuple type_traits unordered_map utility variant vector'''.split()
   declarations += 'header "@0@"'.format(folder / name)
 endforeach
-configure_file(input: 'standard.modulemap.in', output: 'standard.modulemap',
-               configuration: {'headers': '\n  '.join(declarations)})
+map_file = configure_file(input: 'standard.modulemap.in', output: 'standard.modulemap',
+                          configuration: {'headers': '\n  '.join(declarations)})
 
 map = meson.current_build_dir() / 'standard.modulemap'
 modules_args = ['-fmodules', '-fno-implicit-modules', '-fno-implicit-module-maps', '-fmodule-map-file=' + map]
-compiled = custom_target(output: 'standard.pcm', depfile: 'standard.d', depend_files: files(map), command: [
+compiled = custom_target(output: 'standard.pcm', depfile: 'standard.d', depend_files: map_file, command: [
   compiler, modules_args, '-O2', '-fPIC', '-D_FILE_OFFSET_BITS=64',
   get_option('b_sanitize') == 'none' ? [] : '-fsanitize=' + get_option('b_sanitize'),
   '-Xclang', '-emit-module', '-fmodule-name=standard', '-MD', '-MF', '@DEPFILE@', '-c', map, '-o', '@OUTPUT@'])

@@ -1,8 +1,7 @@
 # An installed wrapper finds each folder by its path from the wrapper's own.
 folders = {}
-foreach key, folder : {'includedir': get_option('includedir'), 'libdir': get_option('libdir'),
-                       'modulesdir': shared_folder / 'modules', 'scriptsdir': shared_folder}
-  folders += {key: run_command('realpath', '-ms', '--relative-to', get_option('prefix') / get_option('bindir'),
+foreach key, folder : installed_folders
+  folders += {key: run_command(relative_path, get_option('prefix') / get_option('bindir'),
                                get_option('prefix') / folder, check: true).stdout().strip()}
 endforeach
 foreach name, values : wrappers
