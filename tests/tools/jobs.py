@@ -5,7 +5,6 @@ import subprocess
 import tempfile
 import time
 import unittest
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +34,7 @@ def alive(process: int) -> bool:
         return False
 
 
-def survivors(processes: Iterable[int], patience: float = 0) -> list[int]:
+def survivors(processes: list[int], patience: float = 0) -> list[int]:
     deadline = time.monotonic() + patience
     while (processes := list(filter(alive, processes))) and time.monotonic() < deadline:
         time.sleep(0.02)

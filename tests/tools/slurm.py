@@ -28,8 +28,8 @@ class Srun(Case):
 
     def test_a_failed_rank_ends_the_job(self) -> None:
         for protocol in PROTOCOLS:
-            for how, options in (("MPI_Abort", []), ("crash", ["--kill-on-bad-exit"])):
-                job = run(["srun", protocol, *options, "-n2", PROGRAM, "fail", how])
+            for how, kill in (("MPI_Abort", "0"), ("crash", "1")):
+                job = run(["srun", protocol, f"--kill-on-bad-exit={kill}", "-n2", PROGRAM, "fail", how])
                 self.assertNotEqual(job.returncode, 0, job)
                 self.assertIn("last words of 0", job.stdout)
 

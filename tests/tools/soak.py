@@ -8,12 +8,13 @@ import random
 import signal
 import time
 import unittest
+from pathlib import Path
 
 from jobs import Case
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("mpiexec", type=os.path.abspath)
-parser.add_argument("program", type=os.path.abspath)
+parser.add_argument("mpiexec", type=Path)
+parser.add_argument("program", type=Path)
 parser.add_argument("--seconds", type=float, default=2, help="start jobs for this long")
 parser.add_argument("--seed", type=int, default=1, help="of the first job; each later one adds 1")
 OPTIONS = parser.parse_args()
@@ -30,7 +31,7 @@ class Soak(Case):
         ranks = len(os.sched_getaffinity(0)) + draw.randint(1, 5)
         killing = seed % 2 == 0
         words = [
-            OPTIONS.mpiexec,
+            str(OPTIONS.mpiexec.resolve()),
             "-n",
             str(ranks),
             "--transport",
@@ -43,7 +44,14 @@ class Soak(Case):
             "BELAY_UNEXPECTED_MIB",
             draw.choice(["0", "1", "64"]),
         ]
-        words += ["sh", "-c", 'echo $PMI_RANK $$; exec "$@"', "rank", OPTIONS.program, str(seed)]
+        words += [
+            "sh",
+            "-c",
+            'echo $PMI_RANK $$; exec "$@"',
+            "rank",
+            str(OPTIONS.program.resolve()),
+            str(seed),
+        ]
         job = self.start([*words, str(FOR_EVER if killing else STEPS)])
         processes = self.processes_of(job, ranks)
         if killing:
