@@ -1,6 +1,8 @@
 // Choosing and running the handler of an error.
 module;
 #include <cxxabi.h>
+#include <cstdio>
+#include <cstdlib>
 #include <exception>
 #include <new>
 #include <optional>
@@ -40,6 +42,18 @@ struct Caught {
   Ref<const Context> context;
 };
 
+// Raising an error takes a little memory too.
+void end_if_no_memory_is_left() {
+  void* volatile room = std::malloc(4 * kib);
+  const bool left = room != nullptr;
+  std::free(room);
+  if (left) return;
+  std::fputs(
+      "belay: MPI_ERR_NO_MEM\n  No memory is left, even for an error handler. Raise the memory limit.\n",
+      stderr);
+  std::_Exit(static_cast<int>(ErrorClass::no_mem));
+}
+
 Caught caught() {
   constexpr auto no_memory = "There is not enough memory. Check the sizes given, or raise the memory limit.";
   try {
@@ -49,6 +63,7 @@ Caught caught() {
   } catch (const Error& error) {
     return {error};
   } catch (const std::bad_alloc&) {
+    end_if_no_memory_is_left();
     return {{ErrorClass::no_mem, no_memory}};
   } catch (const std::length_error&) {
     return {{ErrorClass::no_mem, no_memory}};

@@ -25,7 +25,9 @@ endforeach
 units = executable('unit_tests', 'units_main.cpp', objects: programs['units'] + engine_units,
                    override_options: quickly, dependencies: [doctest, unit_dependencies])
 foreach suite : suites['units']
-  test(suite, units, args: ['--source-file=*/units/@0@.cpp'.format(suite)], suite: 'units', timeout: 120)
+  test(suite, units, args: ['--source-file=*/units/@0@.cpp'.format(suite)], suite: 'units', timeout: 120,
+       # AddressSanitizer would give each of thousands of simulated ranks a second stack of megabytes.
+       env: suite == 'scale' ? ['ASAN_OPTIONS=detect_stack_use_after_return=0'] : [])
 endforeach
 
 # Rank tests use the library as a user does, on both transports. The last count is odd and exceeds the cores.

@@ -2,8 +2,10 @@
 module;
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <cstring>
 #include <memory>
+#include <new>
 #include <optional>
 #include <span>
 #include <string>
@@ -249,7 +251,15 @@ void Engine::poll_or_idle(Idleness& idleness, const Request* subject) {
 }
 
 void Engine::take_back(Request& request) {
-  if (!request.let_go()) wait(request);
+  try {
+    if (!request.let_go()) wait(request);
+  } catch (const std::bad_alloc&) {  // callers are already failing, and the buffer is about to go
+    std::fputs(
+        "belay: MPI_ERR_NO_MEM\n  A call failed, and no memory is left to keep its unsent data. Raise the "
+        "memory limit.\n",
+        stderr);
+    abort(static_cast<int>(ErrorClass::no_mem));
+  }
 }
 
 void Engine::drain() {

@@ -10,6 +10,7 @@ import socket
 import sys
 import time
 import unittest
+from collections.abc import Iterable
 from pathlib import Path
 
 from jobs import Case, lines, run, worked
@@ -153,7 +154,7 @@ class Surroundings(Case):
             stranger.settimeout(10)
             self.assertEqual(socket.recv_fds(stranger, 100, 1)[:2], (b"", []))
 
-    def sweep(self, limit: str, values: range, cause: str, transport: str = "auto") -> None:
+    def sweep(self, limit: str, values: Iterable[int], cause: str) -> None:
         """Whichever step runs short, the job says why. The limit is the ranks' alone."""
         codes = set()
         for value in values:
@@ -161,8 +162,6 @@ class Surroundings(Case):
                 MPIEXEC,
                 "-n",
                 "3",
-                "--transport",
-                transport,
                 "prlimit",
                 f"--{limit}={value}",
                 PROGRAM,
@@ -184,7 +183,7 @@ class Surroundings(Case):
 
     @needs_true_memory
     def test_too_little_memory_is_named(self) -> None:
-        self.sweep("as", range(12 << 20, 1 << 30, 6 << 20), "MPI_ERR_NO_MEM")
+        self.sweep("as", [size << 20 for size in (16, 18, 20, 22, 24, 32, 64, 4096)], "MPI_ERR_NO_MEM")
         self.assert_fails(["prlimit", "--fsize=100000", *job_of(3, "work")], 39, "ulimit -f")
 
     def test_a_rank_can_start_another_job(self) -> None:

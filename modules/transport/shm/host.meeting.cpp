@@ -47,14 +47,19 @@ auto uninterrupted(Call call) {
   return result;
 }
 
-void write_packet(const Descriptor& socket, const void* bytes, std::size_t size) {
-  checked(uninterrupted([&] { return ::send(socket.number(), bytes, size, MSG_NOSIGNAL); }),
-          "reach another rank on this host");
+// That rank knows the cause, and only the first error of a job is shown. So this one waits to be ended.
+[[noreturn]] void fail_for_lost_rank() {
+  ::sleep(2);
+  fail(ErrorClass::other, "Another rank on this host ended while the job was starting.");
 }
 
-[[noreturn]] void fail_for_lost_rank() {
-  fail(ErrorClass::other,
-       "Another rank on this host ended, or ran out of descriptors, while the job was starting.");
+void check_sent(ssize_t result) {
+  if (result < 0 && (errno == EPIPE || errno == ECONNRESET)) fail_for_lost_rank();
+  checked(result, "reach another rank on this host");
+}
+
+void write_packet(const Descriptor& socket, const void* bytes, std::size_t size) {
+  check_sent(uninterrupted([&] { return ::send(socket.number(), bytes, size, MSG_NOSIGNAL); }));
 }
 
 void read_packet(const Descriptor& socket, void* bytes, std::size_t size) {
@@ -155,8 +160,7 @@ void Host::lead(const Descriptor& listener, Bytes (*transport_size)(int ranks)) 
   const int number = file_.number();
   std::memcpy(CMSG_DATA(rights), &number, sizeof number);
   for (const Descriptor& follower : followers) {
-    checked(uninterrupted([&] { return ::sendmsg(follower.number(), &parcel.message, MSG_NOSIGNAL); }),
-            "pass shared memory to another rank");
+    check_sent(uninterrupted([&] { return ::sendmsg(follower.number(), &parcel.message, MSG_NOSIGNAL); }));
     write_packet(follower, members_.data(), members_.size() * sizeof(Process));
   }
 }
@@ -166,7 +170,11 @@ void Host::follow(const Descriptor& leader) {
   const auto read =
       uninterrupted([&] { return ::recvmsg(leader.number(), &parcel.message, MSG_CMSG_CLOEXEC); });
   const cmsghdr* rights = CMSG_FIRSTHDR(&parcel.message);
-  if (read != sizeof(Welcome) || rights == nullptr) fail_for_lost_rank();
+  if (read != sizeof(Welcome)) fail_for_lost_rank();
+  if (rights == nullptr) {
+    errno = EMFILE;  // the kernel drops a descriptor that it has no number for
+    fail_system("receive shared memory");
+  }
   int number = -1;
   std::memcpy(&number, CMSG_DATA(rights), sizeof number);
   file_ = Descriptor(number);
