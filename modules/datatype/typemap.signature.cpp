@@ -6,8 +6,11 @@
 // the hash is the same for any count and any way of building one sequence, and a receiver can
 // compute it for any prefix of its own type.
 module;
+#include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <span>
+#include <string_view>
 module belay.datatype.typemap;
 
 namespace belay::core {
@@ -33,6 +36,17 @@ std::uint64_t raised(std::uint64_t base, std::uint64_t exponent) {
 
 // Under --check only bytes are loose, and the hash is of each byte's named type, not of its class.
 bool exact = false;
+
+// A fixed-width integer is a C type by another name, and so are C++'s bool and complex numbers.
+Predefined original_of(const TypeFacts& facts) {
+  if (!facts.name.ends_with("_T") && !facts.name.starts_with("MPI_CXX")) return facts.id;
+  return std::ranges::find_if(predefined_types(),
+                              [&](const TypeFacts& other) {
+                                return other.id != Predefined::char_ && other.family == facts.family &&
+                                       other.encoding == facts.encoding && other.width == facts.width;
+                              })
+      ->id;
+}
 
 // A complex number has the class of its parts, and a logical that of an integer.
 int class_of(const TypeFacts& facts) {
@@ -76,7 +90,7 @@ void TypeMap::sign() {
   if (scalar()) {
     hash_ = class_of(facts_of(basic_));
     classes_ = 1U << hash_;
-    if (exact) hash_ = slot_of(basic_);
+    if (exact) hash_ = slot_of(original_of(facts_of(basic_)));
   } else if (blocks_.old) {
     hash_ = blocks_.old->hash_;
     classes_ = blocks_.old->classes_;

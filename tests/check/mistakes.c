@@ -35,6 +35,11 @@ static void exact_type(void) {
   send_or_receive(numbers, rank == 0 ? 4 * (int)sizeof(int) : 4, rank == 0 ? MPI_BYTE : MPI_INT);
 }
 
+static void exact_name(void) {
+  long number = 0;
+  send_or_receive(&number, 1, rank == 0 ? MPI_LONG : wrong ? MPI_LONG_LONG : MPI_INT64_T);
+}
+
 static void exact_struct(void) {
   char bytes[8] = {0};
   MPI_Datatype type = committed_struct(4, rank == 0 && wrong ? MPI_UNSIGNED : MPI_INT, MPI_FLOAT);
@@ -70,6 +75,7 @@ static void struct_layout(void) {
 static void unmapped_buffer(void) {
   enum { size = 1 << 20 };
   char* memory = mmap(NULL, 3 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  send_or_receive(memory, 2 * size, MPI_BYTE);  // Belay maps what it needs now, and not in the hole.
   if (wrong) munmap(memory + size, 1);
   send_or_receive(memory, 2 * size, MPI_BYTE);
 }
@@ -334,6 +340,7 @@ static const struct Case {
   void (*run)(void);
   int uses_window;
 } cases[] = {CASE(exact_type),
+             CASE(exact_name),
              CASE(exact_struct),
              CASE(local_overrun),
              CASE(static_overrun),

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""mistakes.py BUILD LANGUAGE: each mistake is named once, with its lines, and its correct twin passes in silence."""
+"""mistakes.py BUILD LANGUAGE: each mistake is named once, with its lines, and its twin passes."""
 
 import re
 import subprocess
@@ -18,6 +18,7 @@ CHANGED = (BUFFER, "MPI_Wait: MPI_ERR_BUFFER at <wait>", "MPI_Isend at <isend>",
 CHECKED: dict[str, dict[str, tuple[int | str, ...]]] = {
     "c": {
         "exact_type": (TYPE, "sent 4 x MPI_UNSIGNED", "expects 4 x MPI_INT"),
+        "exact_name": (TYPE, "sent 1 x MPI_LONG ", "expects 1 x MPI_LONG_LONG"),
         "exact_struct": (TYPE, "8 bytes of a struct"),
         "local_overrun": (BUFFER, "The variable few has 12 bytes, but 3 x MPI_INT take 12, from byte 4"),
         "static_overrun": (BUFFER, "The variable numbers has 64 bytes, but 18 x MPI_INT take 72"),
