@@ -86,6 +86,8 @@ export class Idler {
   // A reply usually comes within this many polls, some tens of microseconds. After them a rank offers
   // its core to others between polls.
   static constexpr int polls_before_yield = 1000;
+  // A thread that shares the lock spins for less, and lets go of it each time.
+  static constexpr int shared_polls_before_yield = 100;
   // Waking takes tens of microseconds, which is a small part of a wait that has lasted this long.
   static constexpr double seconds_before_sleep = 2e-3;
   // A yield that finds nothing else to run is back sooner than this.
@@ -100,9 +102,15 @@ export class Idler {
   static constexpr double nap_share = 1.0 / 8;
 
   // Whoever would end the wait may need this core, or the lock.
-  [[nodiscard]] bool in_the_way() const { return crowded_ || core_wanted_ || finishing_ || lock_.shared(); }
+  [[nodiscard]] bool core_needed() const { return crowded_ || core_wanted_ || finishing_; }
+  [[nodiscard]] bool in_the_way() const { return core_needed() || lock_.shared(); }
 
   [[gnu::noinline]] void rest(Idleness& idleness, const Request* subject) {
+    if (idleness.rounds < shared_polls_before_yield && !core_needed()) {
+      ++idleness.rounds;
+      unlocked([this] { lock_.without(relax); });
+      return;
+    }
     if (idleness.drowsy) {
       if (!sleep(subject)) idleness = {};
       return;
