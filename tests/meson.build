@@ -2,6 +2,8 @@
 
 doctest = dependency('doctest', include_type: 'system')
 quickly = ['optimization=0']
+# The tests give buffers the wrong datatypes on purpose.
+mistyping = cpp.get_supported_arguments('-Wno-type-safety')
 
 suites = {}
 programs = {}
@@ -11,7 +13,7 @@ foreach folder : ['units', 'ranks']
   foreach path, imports : imports_of
     if path.startswith('tests' / folder)
       objects += static_library(path.underscorify(), meson.project_source_root() / path,
-                                override_options: quickly + ['b_lto=false'],
+                                override_options: quickly + ['b_lto=false'], cpp_args: mistyping,
                                 dependencies: [doctest, range_v3, imports, folder == 'ranks' ? mpi_header : []],
                                ).extract_all_objects(recursive: false)
       names += fs.stem(path)

@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """deadlocks.py MPIEXEC PROGRAM: a deadlock is named, and a slow job is left alone."""
 
+import os
 import re
 import signal
 import subprocess
@@ -45,6 +46,9 @@ class Deadlocks(unittest.TestCase):
     def test_a_collective_that_one_rank_skips(self):
         self.expect("missing_barrier", "MPI_Barrier waits for", "rank 2: MPI_Finalize")
 
+    @unittest.skipIf(
+        os.environ.get("SANITIZER") == "thread", "it has a thread of its own, which is never stuck"
+    )
     def test_every_thread_waits(self):
         self.expect("all_threads", "rank 2: MPI_Recv waits for a message from rank 2")
 

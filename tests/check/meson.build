@@ -4,7 +4,8 @@ with_lines = quickly + ['b_lto=false', 'debug=true']
 threads = dependency('threads')
 
 deadlocks = executable('deadlocks', 'deadlocks.c', dependencies: [mpi, threads], override_options: with_lines)
-test('deadlocks', find_program('deadlocks.py'), suite: 'check', timeout: 120, args: [mpiexec, deadlocks])
+test('deadlocks', find_program('deadlocks.py'), suite: 'check', timeout: 120, args: [mpiexec, deadlocks],
+     env: {'SANITIZER': get_option('b_sanitize')})
 
 # AddressSanitizer moves variables, and keeps the frames of functions that have returned.
 programs = {

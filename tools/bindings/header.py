@@ -17,9 +17,11 @@ C_TYPES = {
     "MPI_OFFSET": "MPI_Offset",
 } | {
     f"MPI_{name.upper().replace(' ', '_')}": name
-    for name in ("int", "float", "double", "unsigned char")
-    + tuple(sign + size for sign in ("", "unsigned ") for size in ("short", "long", "long long"))
-    + tuple(f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64))
+    for name in (
+        *("int", "float", "double", "unsigned char"),
+        *(sign + size for sign in ("", "unsigned ") for size in ("short", "long", "long long")),
+        *(f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+    )
 }
 
 
@@ -54,7 +56,7 @@ def typed_buffers(procedure: Procedure) -> str:
     attributes = ""
     for argument in procedure.arguments:
         first, last = argument.parameters[0], argument.parameters[-1]
-        datatype = last if last is not first else alone.get(f"{first.name[:4]}type", alone.get("datatype"))
+        datatype = last if last is not first else alone.get(f"{first.name[:4]}type") or alone.get("datatype")
         if first.kind.sort == "buffer" and datatype and datatype.kind.name == "datatype":
             attributes += f" BELAY_TYPED({position[first.name]}, {position[datatype.name]})"
     return attributes
