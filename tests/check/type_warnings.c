@@ -12,9 +12,12 @@ void buffers(int* integers, double* reals, void* anything, MPI_Datatype unknown,
   MPI_Gatherv(integers, 1, MPI_INT, reals, integers, integers, MPI_DOUBLE, 0, MPI_COMM_WORLD);
   MPI_Pack(reals, 1, MPI_DOUBLE, integers, 8, integers, MPI_COMM_WORLD);
 
-  MPI_Send(integers, 1, MPI_UNSIGNED, 0, 0, MPI_COMM_WORLD);            // expected-warning {{type tag}}
-  MPI_Reduce(reals, integers, 1, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD);  // expected-warning {{type tag}}
-  MPI_Allgatherv(reals, 1, MPI_DOUBLE, reals, 0, 0, MPI_FLOAT,
-                 MPI_COMM_WORLD);                                     // expected-warning {{type tag}}
-  MPI_Fetch_and_op(integers, reals, MPI_INT, 0, 0, MPI_SUM, window);  // expected-warning {{type tag}}
+  // expected-warning@+1 {{type tag}}
+  MPI_Send(integers, 1, MPI_UNSIGNED, 0, 0, MPI_COMM_WORLD);
+  // expected-warning@+1 {{type tag}}
+  MPI_Reduce(reals, integers, 1, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD);
+  // expected-warning@+1 {{type tag}}
+  MPI_Allgatherv(reals, 1, MPI_DOUBLE, reals, 0, 0, MPI_FLOAT, MPI_COMM_WORLD);
+  // expected-warning@+1 {{type tag}}
+  MPI_Fetch_and_op(integers, reals, MPI_INT, 0, 0, MPI_SUM, window);
 }
