@@ -39,7 +39,7 @@ class Call {
   explicit Call(const char* name) : name_(name) { core::runtime().lock.lock(); }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
-  ~Call() {
+  [[clang::always_inline]] ~Call() {  // so that the name stays a constant
     core::runtime().leave(name_);
     core::runtime().lock.unlock();
   }

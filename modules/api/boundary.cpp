@@ -22,7 +22,7 @@ export namespace belay::core {
 class ApiCall {
  public:
   explicit ApiCall(const char* name) : name_(name) {}
-  ~ApiCall() { runtime().leave(name_); }
+  [[clang::always_inline]] ~ApiCall() { runtime().leave(name_); }
 
  private:
   Guard guard_{runtime().lock};
