@@ -78,8 +78,11 @@ need_build_tools() {
   need header range/v3/version.hpp librange-v3-dev
 }
 
+# For setting up build/, which has the tests in it.
+need_test_headers() { need header doctest/doctest.h doctest-dev; }
+
 need_test_tools() {
-  need header doctest/doctest.h doctest-dev
+  need_test_headers
   need command ip iproute2
   need command nft nftables
   need command mpiexec.hydra mpich
@@ -91,7 +94,6 @@ need_test_tools() {
 
 # from_conda FOLDER PACKAGE: for a program that Debian 12 lacks, or has in too old a version.
 from_conda() {
-  PATH=$root/$1/bin:$PATH
   if [[ -d $root/$1/bin ]]; then return; fi
   has_command micromamba || die "install $2, which Debian 12 does not have, or micromamba."
   echo "$script: installing $2 from conda-forge in $1/"

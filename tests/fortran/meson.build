@@ -2,7 +2,8 @@
 
 if gfortran.found() and get_option('b_sanitize') == 'none'
   test('fortran', find_program('programs.py'), suite: 'fortran', timeout: 180, priority: 1,
-       depends: [libmpifort, mpiexec], args: meson.project_build_root())
+       depends: [libmpifort, mpiexec], args: meson.project_build_root(),
+       env: {'PYTHONPATH': meson.project_source_root() / 'tests/tools'})
 endif
 
 # The test compiles this with mpicxx. It is here so that the linter knows its flags.

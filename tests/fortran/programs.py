@@ -5,25 +5,16 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 import unittest
 from pathlib import Path
 
+from shell import output, run
+
 BUILD = Path(sys.argv.pop(1)).resolve()
 HERE = Path(__file__).resolve().parent
 STRICT = "mpifort -O2 -Wall -Wno-unused-dummy-argument -Werror"
-
-
-def run(command: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(command, shell=True, capture_output=True, text=True, timeout=100, check=False)
-
-
-def output(command: str) -> str:
-    done = run(command)
-    assert (done.returncode, done.stderr) == (0, ""), f"{command}\n{done.stdout}{done.stderr}"
-    return done.stdout
 
 
 def launch(program: str) -> None:

@@ -1,3 +1,4 @@
+// Attributes: their keys, callbacks and order.
 #include <array>
 #include <vector>
 #include "ranks.hpp"

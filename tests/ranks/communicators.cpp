@@ -1,3 +1,4 @@
+// Making, comparing and freeing communicators and groups.
 #include <malloc.h>
 #include <sched.h>
 #include <algorithm>

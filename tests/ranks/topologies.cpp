@@ -1,3 +1,4 @@
+// Process topologies.
 #include <array>
 #include <limits>
 #include <numeric>

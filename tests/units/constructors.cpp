@@ -1,3 +1,4 @@
+// The constructors of communicators, on engines in one process.
 #include <algorithm>
 #include <bit>
 #include <functional>

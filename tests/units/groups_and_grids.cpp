@@ -1,3 +1,4 @@
+// The algebra of groups, and the arithmetic of grids.
 #include <doctest/doctest.h>
 #include <algorithm>
 #include <functional>

@@ -1,3 +1,4 @@
+// Handles, and the slots behind them.
 #include <doctest/doctest.h>
 #include <cstdint>
 #include <map>
