@@ -230,7 +230,7 @@ struct UncheckedData {
   Unchecked<core::Datatype> type;
 
   [[nodiscard]] bool in_place() const { return buffer == MPI_IN_PLACE; }
-  [[nodiscard, gnu::always_inline]] core::Data checked() const {
+  [[nodiscard, gnu::always_inline]] inline core::Data checked() const {
     const core::Datatype* found = type.find();
     return checked_data(name, buffer, count, found != nullptr ? *found : unusual_type(type.handle, count));
   }

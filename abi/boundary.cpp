@@ -45,7 +45,7 @@ class Call {
   }
 
   // True under --check.
-  [[gnu::always_inline]] bool require_engine() const {
+  [[gnu::always_inline]] inline bool require_engine() const {
     const bool watched = core::runtime().watched();
     core::runtime().enter(name_);
     return watched && runtime_checks();

@@ -4,6 +4,7 @@ module;
 #include <cstdint>
 #include <source_location>
 #include <string_view>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 module belay.api.file;

@@ -20,7 +20,7 @@ Bytes bytes_around(const Team& team, const Blocks& blocks, int distance, int cou
 }
 
 // Bruck's algorithm. A rank holds the blocks from its own onwards, and doubles them in each of log p rounds.
-export Task allgather_by_doubling(Team team, Data own, Blocks receive) {
+Task double_holdings(Team team, Data own, Blocks receive) {
   const Memory held(team, bytes_around(team, receive, 0, team.size));
   const Datatype& type = *receive.first().type;
   Bytes filled = bytes_around(team, receive, 0, 1);
@@ -40,6 +40,11 @@ export Task allgather_by_doubling(Team team, Data own, Blocks receive) {
     team.copy(packed(held.at(offset), block.bytes(), type), block);
     offset += block.bytes();
   }
+}
+
+// GCC 16 cannot read that coroutine back if it is exported itself.
+export Task allgather_by_doubling(const Team& team, const Data& own, const Blocks& receive) {
+  return double_holdings(team, own, receive);
 }
 
 // p rounds that move each block once, between the same two neighbours.
