@@ -1,4 +1,4 @@
-// Waiting for a request, and giving one up.
+// Making room for a request, waiting for it, and giving it up.
 module;
 #include <algorithm>
 #include <cstddef>
@@ -14,6 +14,16 @@ core::Request* request_of(const Pending* pending) { return static_cast<core::Req
 bool done(const Pending* pending) { return pending->get() == nullptr || request_of(pending)->done(); }
 
 }  // namespace
+
+void* Recycled::operator new(std::size_t size) {
+  const core::Guard guard(core::runtime().lock);
+  return core::take_block(size);
+}
+
+void Recycled::operator delete(void* block, std::size_t size) noexcept {
+  const core::Guard guard(core::runtime().lock);
+  core::return_block(block, size);
+}
 
 bool Pending::ready(Where where) const {
   return core::api_call("Request::ready", where, [&](core::Engine& engine) {

@@ -1,6 +1,7 @@
 // An operation in flight that owns its buffer, so that nothing else can touch or free it.
 module;
 #include <cstddef>
+#include <new>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -55,9 +56,21 @@ class Pending {
 
 std::size_t first_ready(const Pending* const* all, std::size_t count, Where where);
 
-// What an operation works on. It is on the heap, since its request may move.
+// Its descendants come from the engine's pool of small blocks, which is quicker than malloc.
+struct Recycled {
+  static void* operator new(std::size_t size);
+  static void operator delete(void* block, std::size_t size) noexcept;
+  static inline void* operator new(std::size_t size, std::align_val_t alignment) {
+    return ::operator new(size, alignment);
+  }
+  static inline void operator delete(void* block, std::align_val_t alignment) noexcept {
+    ::operator delete(block, alignment);
+  }
+};
+
+// What an operation works on. It is apart from its request, since that may move.
 template <class T>
-struct State {
+struct State : Recycled {
   State() = default;
   State(const State&) = delete;
   State& operator=(const State&) = delete;

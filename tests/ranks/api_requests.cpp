@@ -22,6 +22,15 @@ WORLD_CASE("a request gives back the same storage", storage) {
   CHECK(std::move(sending).wait().data() == out_storage);
 }
 
+WORLD_CASE("a request holds a value of any alignment", alignment) {
+  struct alignas(128) Wide {
+    int number;
+  };
+  auto receiving = world.irecv<Wide>({.from = previous(world)});
+  CHECK(world.isend(Wide{world.rank()}, {.to = next(world)}).wait().number == world.rank());
+  CHECK(std::move(receiving).wait().value.number == previous(world));
+}
+
 WORLD_CASE("a dropped send is delivered, and a dropped receive takes nothing", dropping) {
   static_cast<void>(world.irecv<std::vector<int>>());
   auto replaced = world.irecv<std::vector<int>>();
