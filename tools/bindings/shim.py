@@ -145,7 +145,7 @@ def short_cut(procedure: Procedure, plain: str, general: str) -> list[str]:
     addresses = [f"{name}->base" if name in buffers else name for name in names]
     condition = " && ".join(f"{name}->contiguous()" for name in buffers)
     return [
-        f"if ({condition}) [[likely]] return {plain}({', '.join(addresses)});",
+        f"if ({condition}) [[likely]] {{ [[clang::always_inline]] return {plain}({', '.join(addresses)}); }}",
         f"return {general}({', '.join(names)});",
     ]
 
@@ -164,7 +164,7 @@ def aliases(function: str, name: str, prefixes: tuple[str, ...] = ("", "P")) -> 
 def forms(procedure: Procedure, callee: str) -> str:
     """The two interfaces pass all but buffers alike, so most procedures have one function for both."""
     plain = f"shim_{procedure.c_name}"
-    text = "[[gnu::noinline]] " + definition(procedure, plain, False, body(procedure, callee, False))
+    text = definition(procedure, plain, False, body(procedure, callee, False))
     modern = f"{plain}_f08"
     if has_sort(procedure, "buffer"):
         general = f"{plain}_sections"
