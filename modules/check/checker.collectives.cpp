@@ -2,6 +2,7 @@
 module;
 #include <span>
 #include <string>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 module belay.check.checker;
