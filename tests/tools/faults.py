@@ -55,6 +55,16 @@ class Endings(Case):
                 self.assertEqual(job.returncode, code)
                 self.assertIn(f"mpiexec: rank 1 {message}", job.stderr)
 
+    def test_a_signal_ends_a_rank_that_is_still_starting_libfabric(self) -> None:
+        words = [MPIEXEC, "-n", "1", "--transport", "fabric", "sh", "-c", f'echo 0 $$; exec "{PROGRAM}" hold']
+        job = self.start(words)
+        rank = self.processes_of(job, 1)[0]
+        while "libfabric" not in Path(f"/proc/{rank}/maps").read_text():
+            time.sleep(0.01)
+        time.sleep(0.25)  # the libraries that it links sleep as they load
+        os.kill(rank, signal.SIGTERM)
+        self.assertEqual(job.wait(10), 128 + signal.SIGTERM)
+
     def test_an_ended_launcher_leaves_no_process_and_no_file(self) -> None:
         # A terminal sends Ctrl-C to the whole process group.
         for send, ending, transport in (

@@ -16,21 +16,29 @@ extern "C" [[gnu::weak]] void __lsan_enable();
 namespace belay::core {
 
 // libfabric, its providers and the libraries that they link take over signals such as SIGSEGV as they
-// start. This puts the program's handlers back.
+// start. This puts the program's handlers back. Until then it holds off the signals that end a job, since
+// PSM's handler for them calls exit, which waits for ever for a lock that the starting libfabric holds.
 export class SignalKeeper {
  public:
   SignalKeeper() {
+    sigset_t ending;
+    ::sigemptyset(&ending);
+    ::sigaddset(&ending, SIGINT);
+    ::sigaddset(&ending, SIGTERM);
+    ::pthread_sigmask(SIG_BLOCK, &ending, &mask_);
     for (int signal = 1; signal < standard_signals; ++signal) ::sigaction(signal, nullptr, &actions_[signal]);
   }
   SignalKeeper(const SignalKeeper&) = delete;
   SignalKeeper& operator=(const SignalKeeper&) = delete;
   ~SignalKeeper() {
     for (int signal = 1; signal < standard_signals; ++signal) ::sigaction(signal, &actions_[signal], nullptr);
+    ::pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
   }
 
  private:
   static constexpr int standard_signals = 32;
   std::array<struct sigaction, standard_signals> actions_{};
+  sigset_t mask_{};
 };
 
 // Some providers lose a few small blocks for each endpoint and connection. While this lives, what they
