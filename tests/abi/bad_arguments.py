@@ -67,7 +67,7 @@ def bad_values(c_type: str, name: str) -> list[tuple[str, str]]:
 
 
 def calls() -> Iterator[Call]:
-    for procedure, declarations in re.findall(r"^int (MPI_\w+)\((.*)\);$", HEADER, re.MULTILINE):
+    for procedure, declarations in re.findall(r"^int P(MPI_\w+)\((.*)\);$", HEADER, re.MULTILINE):
         if re.fullmatch(LEFT_OUT, procedure):
             continue
         parameters = [

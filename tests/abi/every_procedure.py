@@ -13,7 +13,7 @@ import unittest
 from pathlib import Path
 
 MPIEXEC, RANK_TESTS, LIVES, HEADER, PROCEDURES = (str(Path(sys.argv.pop(1)).resolve()) for _ in range(5))
-PROTOTYPES = re.findall(r"^(\w+) (MPI_\w+)\((.*)\);$", Path(HEADER).read_text(), re.MULTILINE)
+PROTOTYPES = re.findall(r"^(\w+) P(MPI_\w+)\((.*)\);$", Path(HEADER).read_text(), re.MULTILINE)
 
 # Fortran's properties are fixed, and the tool interface has no enumerations, events or sources.
 NEVER_SUCCEED = r"MPI_Abi_set_fortran_\w+|MPI_T_(enum|event|source)_(?!get_num$)\w+"
