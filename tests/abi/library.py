@@ -18,7 +18,7 @@ def output_of(*words: str) -> str:
 
 class Interface(unittest.TestCase):
     def test_exports_are_the_procedures_and_the_cpp_interface(self) -> None:
-        declared = re.findall(r"^\w+ (MPI_\w+)\(.*\);$", Path(HEADER).read_text(), re.MULTILINE)
+        declared = re.findall(r"^\w+ P(MPI_\w+)\(.*\);$", Path(HEADER).read_text(), re.MULTILINE)
         self.assertEqual(len(declared), 662)
         listing = output_of("nm", "--dynamic", "--defined-only", "--demangle", LIBRARY)
         exports = {name: kind for _, kind, name in (line.split(maxsplit=2) for line in listing.splitlines())}
