@@ -23,11 +23,11 @@ class Exchange {
            Continuation* waker = nullptr)
       : context(context),
         call(call),
-        tuning(call.tuning != nullptr ? *call.tuning
-               : !engine.one_host()   ? usual_tuning
-               : engine.crowded()     ? crowded_tuning
+        tuning(call.tuning != nullptr          ? *call.tuning
+               : !engine.one_host()            ? usual_tuning
+               : engine.crowded()              ? crowded_tuning
                : engine.settings().fabric_only ? usual_tuning
-                                      : one_host_tuning),
+                                               : one_host_tuning),
         engine_(engine),
         waker_(waker),
         tag_(tag),

@@ -87,7 +87,8 @@ void in_tiles(const Rows& rows, Move move) {
 // Whether the lines that a layout touches are still in the first-level cache for its neighbour.
 // A stride that is a multiple of a large power of two uses only some of the cache's sets.
 bool stays_cached(const Layout& layout) {
-  return layout.count <= first_level_cache / 2 / std::clamp(layout.stride & -layout.stride, cache_line, 4 * kib);
+  return layout.count <=
+         first_level_cache / 2 / std::clamp(layout.stride & -layout.stride, cache_line, 4 * kib);
 }
 
 class Mover {

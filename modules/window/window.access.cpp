@@ -28,7 +28,8 @@ void check_comparable(const Datatype& type) {
          "A compare-and-swap cannot use {}. Use a predefined integer, logical or byte type.", type.label());
 }
 
-[[clang::always_inline]] void show(const Engine& engine, const Window& window, const Place& place, const Data& out, const Data& in) {
+[[clang::always_inline]] void show(const Engine& engine, const Window& window, const Place& place,
+                                   const Data& out, const Data& in) {
   if (engine.witness() == nullptr || place.rank == proc_null) [[likely]]
     return;
   const auto size = [](const Data& data) { return data.type != nullptr ? data.bytes() : 0; };
