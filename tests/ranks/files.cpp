@@ -1,9 +1,8 @@
 // Parallel I/O, checked against what POSIX calls find in the file.
-#include <sys/syscall.h>
+#include "files.hpp"
 #include <unistd.h>
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstdio>
 #include <fstream>
 #include <numeric>
@@ -11,122 +10,10 @@
 #include <string>
 #include <utility>
 #include <vector>
-#include "widths.hpp"
+
+using namespace files;
 
 namespace {
-
-// What becomes of the library's system calls.
-struct Faults {
-  bool stutter = false;  // every second one is interrupted, and the others move 3 bytes
-  int error = 0;
-  long calls = 0;
-  long flushes = 0;
-} faults;
-
-ssize_t faulty(long call, int descriptor, const void* bytes, size_t size, off_t offset) {
-  const bool interrupted = ++faults.calls % 2 == 0 && faults.stutter;
-  if (interrupted || faults.error != 0) {
-    errno = interrupted ? EINTR : faults.error;
-    return -1;
-  }
-  return syscall(call, descriptor, bytes, faults.stutter ? std::min<size_t>(size, 3) : size, offset);
-}
-
-}  // namespace
-
-extern "C" ssize_t pwrite(int descriptor, const void* bytes, size_t size, off_t offset) {
-  return faulty(SYS_pwrite64, descriptor, bytes, size, offset);
-}
-extern "C" ssize_t pread(int descriptor, void* bytes, size_t size, off_t offset) {
-  return faulty(SYS_pread64, descriptor, bytes, size, offset);
-}
-extern "C" int fsync(int /*descriptor*/) {
-  ++faults.flushes;
-  errno = faults.error;
-  return faults.error != 0 ? -1 : 0;
-}
-
-namespace {
-
-using Ints = std::vector<int>;
-constexpr int scratch = MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE;
-
-std::string fresh_name() {
-  int id = getpid();
-  OK(MPI_Bcast(&id, 1, MPI_INT, 0, MPI_COMM_WORLD));
-  return "ufs:belay test \xff\n" + std::to_string(id);
-}
-
-void barrier() { OK(MPI_Barrier(MPI_COMM_WORLD)); }
-
-struct Opened {
-  explicit Opened(int mode = scratch) {
-    OK(MPI_File_open(MPI_COMM_WORLD, name.c_str(), mode, MPI_INFO_NULL, &file));
-  }
-  Opened(const Opened&) = delete;
-  ~Opened() {
-    faults = {};
-    CHECK(MPI_File_close(&file) == MPI_SUCCESS);
-  }
-  operator MPI_File() const { return file; }
-
-  void hint(const char* key, int value) const {
-    MPI_Info info = MPI_INFO_NULL;
-    OK(MPI_Info_create(&info));
-    OK(MPI_Info_set(info, key, std::to_string(value).c_str()));
-    OK(MPI_File_set_info(file, info));
-    OK(MPI_Info_free(&info));
-  }
-  // It frees a derived `filetype`.
-  void view(MPI_Datatype filetype = MPI_INT, MPI_Offset start = 0, const char* form = "native",
-            MPI_Datatype etype = MPI_INT) const {
-    OK(MPI_Type_commit(&filetype));
-    OK(MPI_File_set_view(file, start, etype, filetype, form, MPI_INFO_NULL));
-    if (filetype != etype) OK(MPI_Type_free(&filetype));
-  }
-  // Collective.
-  template <class T = int>
-  [[nodiscard]] std::vector<T> contents() const {
-    barrier();
-    std::vector<T> all(1 << 14);
-    std::FILE* stream = std::fopen(name.c_str(), "rb");
-    all.resize(std::fread(all.data(), sizeof(T), all.size(), stream));
-    std::fclose(stream);
-    barrier();
-    return all;
-  }
-
-  std::string name = fresh_name();
-  MPI_File file = MPI_FILE_NULL;
-};
-
-MPI_Datatype spaced(int ints) {
-  MPI_Datatype type = MPI_DATATYPE_NULL;
-  OK(MPI_Type_create_resized(MPI_INT, 0, ints * MPI_Aint{4}, &type));
-  OK(MPI_Type_commit(&type));
-  return type;
-}
-
-MPI_Datatype ints_at(const Ints& places, int total) {
-  MPI_Datatype listed = MPI_DATATYPE_NULL, type = MPI_DATATYPE_NULL;
-  OK(MPI_Type_create_indexed_block(static_cast<int>(places.size()), 1, places.data(), MPI_INT, &listed));
-  OK(MPI_Type_create_resized(listed, 0, total * MPI_Aint{4}, &type));
-  OK(MPI_Type_free(&listed));
-  OK(MPI_Type_commit(&type));
-  return type;
-}
-
-Ints counting(int size, int first = 0, int step = 1) {
-  Ints values(size);
-  for (int index = 0; index < size; ++index) values[index] = first + index * step;
-  return values;
-}
-
-int ints_in(const MPI_Status& status) {
-  int count = -1;
-  OK(MPI_Get_count(&status, MPI_INT, &count));
-  return count;
-}
 
 int heard = 0;
 void hear(MPI_File* /*file*/, int* code, ...) { heard = *code; }
@@ -182,15 +69,6 @@ TEST_CASE("random views write their own bytes and no others, and read them back 
     CHECK(asked(MPI_File_get_position, file) == present);
     OK(MPI_Type_free(&element));
   }
-}
-
-TEST_CASE("a collective write merges interleaved pieces") {
-  const Opened file;
-  file.view(spaced(size_of()), rank_in() * 4);
-  faults = {};
-  OK(MPI_File_write_all(file, counting(2000, rank_in(), size_of()).data(), 2000, MPI_INT, MPI_STATUS_IGNORE));
-  CHECK(faults.calls <= 1);
-  CHECK(file.contents() == counting(2000 * size_of()));
 }
 
 TEST_CASE("nonblocking and split accesses follow each other in the file") {
@@ -406,66 +284,6 @@ TEST_CASE("offsets pass 4 GiB, and a file reports its state") {
   CHECK(value_in(info, "cb_buffer_size") == "4096");
   CHECK(value_in(info, "filename") == file.name);
   OK(MPI_Info_free(&info));
-}
-
-TEST_CASE("system calls that are cut short are continued, and one rank's failure is every rank's") {
-  const Opened file;
-  file.hint("cb_buffer_size", 32 * size_of());
-  file.view(spaced(size_of()), rank_in() * 4);
-  Ints values = counting(64, rank_in(), size_of()), back(64);
-  faults.stutter = true;
-  OK(MPI_File_write_at_all(file, 0, values.data(), 64, MPI_INT, MPI_STATUS_IGNORE));
-  OK(MPI_File_read_at_all(file, 0, back.data(), 64, MPI_INT, MPI_STATUS_IGNORE));
-  CHECK(back == values);
-  const bool last = rank_in() == size_of() - 1;
-  for (const auto [error, code] : {std::array{ENOSPC, +MPI_ERR_NO_SPACE},
-                                   {EDQUOT, MPI_ERR_QUOTA},
-                                   {EACCES, MPI_ERR_ACCESS},
-                                   {EIO, MPI_ERR_IO}}) {
-    faults = {.error = last ? error : 0};
-    FAILS(code, MPI_File_write_at_all(file, 0, values.data(), 64, MPI_INT, MPI_STATUS_IGNORE));
-    FAILS(code, MPI_File_read_at_all(file, 0, back.data(), 64, MPI_INT, MPI_STATUS_IGNORE));
-    MPI_Request request = MPI_REQUEST_NULL;
-    OK(MPI_File_iwrite_at_all(file, 0, values.data(), 64, MPI_INT, &request));
-    FAILS(code, MPI_Wait(&request, MPI_STATUS_IGNORE));
-  }
-  faults = {};
-  FAILS(MPI_ERR_ARG,
-        MPI_File_write_at_all(file, last ? -1 : 0, values.data(), 64, MPI_INT, MPI_STATUS_IGNORE));
-  FAILS(MPI_ERR_ARG,
-        MPI_File_write_at(file, MPI_Offset{1} << 62, values.data(), 1, MPI_INT, MPI_STATUS_IGNORE));
-  FAILS(MPI_ERR_TYPE, MPI_File_write_ordered(file, values.data(), last ? 3 : 4, MPI_BYTE, MPI_STATUS_IGNORE));
-  FAILS(MPI_ERR_UNSUPPORTED_DATAREP,
-        MPI_File_set_view(file, 0, MPI_INT, MPI_INT, last ? "odd" : "native", MPI_INFO_NULL));
-  MPI_Datatype backwards = ints_at({1, 0}, 2);
-  FAILS(MPI_ERR_IO, MPI_File_set_view(file, 0, MPI_INT, last ? backwards : MPI_INT, "native", MPI_INFO_NULL));
-  OK(MPI_Type_free(&backwards));
-  if (size_of() > 1) FAILS(MPI_ERR_NOT_SAME, MPI_File_set_size(file, rank_in()));
-  CHECK(file.contents() == counting(64 * size_of()));
-}
-
-TEST_CASE("sync and close flush what each rank wrote, and a flush that has failed stays failed") {
-  const std::string name = fresh_name();
-  MPI_File file = MPI_FILE_NULL;
-  const auto write = [&] { OK(MPI_File_write_at(file, rank_in(), "x", 1, MPI_CHAR, MPI_STATUS_IGNORE)); };
-  OK(MPI_File_open(MPI_COMM_WORLD, name.c_str(), MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file));
-  faults = {};
-  write();
-  OK(MPI_File_sync(file));
-  const long first = rank_in() == 0 ? 2 : 1;  // the directory too
-  CHECK(faults.flushes == first);
-  write();
-  OK(MPI_File_close(&file));
-  CHECK(faults.flushes == first + 1);
-
-  OK(MPI_File_open(MPI_COMM_WORLD, name.c_str(), MPI_MODE_WRONLY, MPI_INFO_NULL, &file));
-  write();
-  faults.error = rank_in() == size_of() - 1 ? ENOSPC : 0;
-  FAILS(MPI_ERR_NO_SPACE, MPI_File_sync(file));
-  faults = {};
-  FAILS(MPI_ERR_NO_SPACE, MPI_File_close(&file));
-  CHECK(file == MPI_FILE_NULL);
-  if (rank_in() == 0) OK(MPI_File_delete(name.c_str(), MPI_INFO_NULL));
 }
 
 TEST_CASE("modes are enforced, and errors without a file go to the handler of MPI_FILE_NULL") {
