@@ -134,9 +134,9 @@ export class Courier {
 
   // Done when the lock is granted.
   Ref<Request> lock(Rank target, LockMode mode) {
-    return ask(target, {.action = Action::lock, .mode = mode});
+    return ask(target, WorkOrder{.action = Action::lock, .mode = mode});
   }
-  void unlock(Rank target, LockMode mode) { ask(target, {.action = Action::unlock, .mode = mode}); }
+  void unlock(Rank target, LockMode mode) { ask(target, WorkOrder{.action = Action::unlock, .mode = mode}); }
 
  private:
   // An order and its payload fill one packet.
@@ -158,7 +158,7 @@ export class Courier {
     }
     if (Ref<const Datatype>& known = described_[at.rank]; known.get() != &type) {
       const std::vector<std::byte> words = serialise(type);
-      std::ranges::copy(words, write({.action = Action::describe}, std::ssize(words)).begin());
+      std::ranges::copy(words, write(WorkOrder{.action = Action::describe}, std::ssize(words)).begin());
       send(at.rank);
       known = type;
     }

@@ -31,8 +31,8 @@ enum class Action : std::uint8_t {
 // The front of an order. Its payload follows. With one number, it shares a cache line with its header.
 struct WorkOrder {
   Action action : 6;
-  LockMode mode : 1 = LockMode::shared;
-  bool partial : 1 = false;  // the payload starts with a Piece
+  LockMode mode : 1;
+  bool partial : 1;  // the payload starts with a Piece
   Operator operation = Operator::no_op;
   Predefined type = Predefined::byte;  // `none` for the one last described
   Tag answer = 0;

@@ -61,6 +61,7 @@ Alarm Completions::before_sleep() {
   const int nap_ms = std::max(1, naps_ / longest_nap_ms);
   const bool refused = std::exchange(refused_, false);
   if (descriptor_ < 0) return {.timeout_ms = nap_ms};
+  const LeakExcuse excuse;  // either call may accept a connection
   fid* queue = &queue_->fid;
   const bool quiet = wait_set_ ? fi_wait(wait_set_.get(), 0) == -FI_ETIMEDOUT
                                : fi_trywait(&fabric_, &queue, 1) == FI_SUCCESS;
