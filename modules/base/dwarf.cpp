@@ -24,6 +24,7 @@ struct Libdw {
     library.find(function, name);
     return function;
   }
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
 #define BELAY_DWARF(name) decltype(::dwarf_##name)* name = find<decltype(::dwarf_##name)>("dwarf_" #name)
   BELAY_DWARF(aggregate_size);
   BELAY_DWARF(attr_integrate);

@@ -123,6 +123,7 @@ class Borrower final : public Persistent {
     if (!terms_.persistent) Persistent::start();
   }
 
+  // NOLINTNEXTLINE(bugprone-parent-virtual-call): Request has the refusal
   void start() override { terms_.persistent ? Persistent::start() : Request::start(); }
   bool retire() override { return Persistent::retire() || !terms_.persistent; }
   void collect() override {

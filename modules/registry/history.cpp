@@ -40,6 +40,7 @@ class History {
   std::vector<std::pair<Handle, const Site*>> survivors() {
     forget_dead();
     std::vector<std::pair<Handle, const Site*>> found;
+    found.reserve(births_.size());
     for (const auto& [handle, birth] : births_) found.emplace_back(handle, birth.site);
     return found;
   }

@@ -97,9 +97,7 @@ std::string value_got(const std::string& replies) {
 
 TEST_CASE("host files are read as people write them") {
   for (const char* text :
-       {"a:4\nb.lan\n", "a:4\r\nb.lan", "a:4\rb.lan\r",
-        "\xEF\xBB\xBF"
-        "a slots=4\nb.lan slots=1\n",
+       {"a:4\nb.lan\n", "a:4\r\nb.lan", "a:4\rb.lan\r", "\uFEFFa slots=4\nb.lan slots=1\n",
         "# rack 1\n\n \ta:4 \t# new\n\n\nb.lan#old\n", "a\na\na\na\nb.lan\n", "a 4\nb.lan : 1\n",
         "a SLOTS = 4 max_slots=8\nb.lan cpu=1\n", "a max-slots=4\nb.lan\n"}) {
     INFO(std::string(text));

@@ -21,7 +21,7 @@ class OptionReader {
       }
     }
     for (size_t index = 0; index < names_.size(); ++index) {
-      known_.push_back({undashed(names_[index]).data(),
+      known_.push_back({&undashed(names_[index]).front(),  // the end of a terminated string
                         options_[index]->argument.empty() ? no_argument : required_argument});
     }
     known_.emplace_back();
