@@ -246,6 +246,7 @@ TEST_CASE("a rank that spins on its own window serves the others") {
     OK(MPI_Raccumulate(&one, 1, MPI_INT, 0, numbers.at(0), 1, MPI_INT, MPI_SUM, win, &request));
     OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
     for (const int all = size_of(); rank_in() == 0 && numbers.base[0] < all;) OK(MPI_Win_sync(win));
+    OK(MPI_Win_sync(win));  // the loop may not have needed one
     OK(MPI_Win_unlock_all(win));
   });
 }
