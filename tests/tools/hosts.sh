@@ -81,13 +81,17 @@ for source in "$(dirname "$0")"/../ranks/*.cpp; do
   launch "$rank_tests" --source-file="*/ranks/${source##*/}"
 done
 
-export BELAY_PEER_TIMEOUT=2
-
-begin "A busy rank, and then a short outage" --show-network "$endure" /run/job 3
-sleep 3.2
+# A link stays out of use for up to two seconds after it is back: the kernel reports a carrier once a second,
+# and repeats an ARP request as seldom.
+export BELAY_PEER_TIMEOUT=10
+begin "A short outage" "$endure" /run/job
 ip link set port2 down
-sleep 0.5
+sleep 1.5
 ip link set port2 up
+expect_success
+
+BELAY_PEER_TIMEOUT=2
+begin "A rank that is busy for longer than the time-out" --show-network "$endure" /run/job 3
 expect_success
 expect_output 'the host of rank 3 has 2 of 5 ranks'
 expect_output 'interface +eth0'
