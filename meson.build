@@ -87,8 +87,8 @@ foreach line : scan.stdout().strip().split('\n')
 endforeach
 
 foreach chapter, source : entry_points
-  imports = [standard_headers, interfaces['belay.abi'], interfaces.get('belay.abi.' + chapter, []),
-             interfaces.get('belay.abi.checked.' + chapter, [])]
+  imports = [standard_headers, interfaces['belay.abi'], interfaces['belay.abi.handles'],
+             interfaces.get('belay.abi.' + chapter, []), interfaces.get('belay.abi.checked.' + chapter, [])]
   # C lets a caller pass any int for an enumeration, and only the tool interface has those.
   entry_args = ['-Wno-unused-parameter', chapter == 'tool' ? '-fno-sanitize=enum' : []]
   abi_units += static_library(chapter + '_entries', source, pic: true, cpp_args: entry_args,

@@ -68,7 +68,7 @@ class Scratch {
  public:
   explicit Scratch(std::int64_t size) {
     if (size > std::ssize(stack_)) [[unlikely]]
-      data_ = new T[size];
+      data_ = allocate(size);
   }
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
@@ -79,6 +79,8 @@ class Scratch {
   T* data() { return data_; }
 
  private:
+  [[gnu::noinline, clang::preserve_most]] static T* allocate(std::int64_t size) { return new T[size]; }
+
   T stack_[128];
   T* data_ = stack_;
 };

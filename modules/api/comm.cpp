@@ -104,7 +104,7 @@ class Comm : public Collectives<detail::Mode::blocking> {
 
   // Gives a Request<T>, or nothing for a loan. A view that is not contiguous is read at once.
   template <class T>
-  auto isend(T value, To to, Where where = Where::current()) const {
+  [[gnu::always_inline]] inline auto isend(T value, To to, Where where = Where::current()) const {
     if constexpr (detail::Lent<T>) {
       detail::start_send(comm_.get(), value.described(), to, where, value.ledger());
     } else if constexpr (detail::check_sendable<T>()) {
@@ -116,7 +116,7 @@ class Comm : public Collectives<detail::Mode::blocking> {
 
   // Gives a Request<Received<T>>, or nothing for a loan. A container with room saves an allocation.
   template <class T>
-  auto irecv(T buffer, From from, Where where = Where::current()) const {
+  [[gnu::always_inline]] inline auto irecv(T buffer, From from, Where where = Where::current()) const {
     if constexpr (!detail::check_receivable<T>()) {
       return;
     } else if constexpr (detail::Lent<T>) {

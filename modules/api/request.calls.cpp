@@ -1,9 +1,8 @@
-// Making room for a request, waiting for it, and giving it up.
+// Waiting for a request, and giving it up.
 module;
 #include <algorithm>
 #include <cstddef>
 #include <source_location>
-#include <utility>
 module belay.api.request;
 import belay.api.boundary;
 
@@ -15,16 +14,6 @@ bool done(const Pending* pending) { return pending->get() == nullptr || request_
 
 }  // namespace
 
-void* Recycled::operator new(std::size_t size) {
-  const core::Guard guard(core::runtime().lock);
-  return core::take_block(size);
-}
-
-void Recycled::operator delete(void* block, std::size_t size) noexcept {
-  const core::Guard guard(core::runtime().lock);
-  core::return_block(block, size);
-}
-
 bool Pending::ready(Where where) const {
   return core::api_call("Request::ready", where, [&](core::Engine& engine) {
     if (!done(this)) engine.poll_politely();
@@ -32,17 +21,18 @@ bool Pending::ready(Where where) const {
   });
 }
 
-Status Pending::finish(Where where) {
+Status Pending::finish(void* request, Where where) {
   return core::api_call("Request::wait", where, [&](core::Engine& engine) {
-    const auto request =
-        core::Ref<core::Request>::adopt(static_cast<core::Request*>(std::exchange(request_, nullptr)));
-    return core::finish(engine, request.get());
+    const Status status = core::finish(engine, static_cast<core::Request*>(request));
+    static_cast<core::Request*>(request)->release();
+    return status;
   });
 }
 
-void Pending::drop() noexcept {
-  core::api_cleanup("dropping a request",
-                    [&] { core::take_back(core::Ref<core::Request>::adopt(request_of(this)).get()); });
+void Pending::drop(void* request) noexcept {
+  core::api_cleanup("dropping a request", [&] {
+    core::take_back(core::Ref<core::Request>::adopt(static_cast<core::Request*>(request)).get());
+  });
 }
 
 std::size_t first_ready(const Pending* const* all, std::size_t count, Where where) {

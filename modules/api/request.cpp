@@ -1,13 +1,13 @@
 // An operation in flight that owns its buffer, so that nothing else can touch or free it.
 module;
 #include <cstddef>
-#include <new>
 #include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
 export module belay.api.request;
 export import belay.api.handle;
+export import belay.api.recycled;
 
 export namespace belay {
 
@@ -39,34 +39,28 @@ class Pending {
   }
   // Takes the buffer back from the engine, without waiting for the peer's matching call.
   inline ~Pending() {
-    if (request_ != nullptr) drop();
+    if (request_ != nullptr) drop(request_);
   }
 
   [[nodiscard]] inline void* get() const { return request_; }
   [[nodiscard]] bool ready(Where where) const;
-  // Leaves it empty.
-  inline Status wait(Where where) { return request_ != nullptr ? finish(where) : Status{}; }
+  // Leaves it empty, unless it throws.
+  inline Status wait(Where where) {
+    if (request_ == nullptr) return {};
+    const Status status = finish(request_, where);
+    request_ = nullptr;
+    return status;
+  }
 
  private:
-  Status finish(Where where);
-  void drop() noexcept;
+  // These do not take its address, so that it can stay in a register.
+  static Status finish(void* request, Where where);
+  static void drop(void* request) noexcept;
 
   void* request_;
 };
 
 std::size_t first_ready(const Pending* const* all, std::size_t count, Where where);
-
-// Its descendants come from the engine's pool of small blocks, which is quicker than malloc.
-struct Recycled {
-  static void* operator new(std::size_t size);
-  static void operator delete(void* block, std::size_t size) noexcept;
-  static inline void* operator new(std::size_t size, std::align_val_t alignment) {
-    return ::operator new(size, alignment);
-  }
-  static inline void operator delete(void* block, std::align_val_t alignment) noexcept {
-    ::operator delete(block, alignment);
-  }
-};
 
 // What an operation works on. It is apart from its request, since that may move.
 template <class T>
@@ -111,7 +105,7 @@ class [[nodiscard]] Request {
   [[nodiscard]] bool ready(Where where = Where::current()) const { return pending(where).ready(where); }
 
   // Consumes the request, and gives back its buffer.
-  T wait(Where where = Where::current()) && {
+  [[gnu::always_inline]] inline T wait(Where where = Where::current()) && {
     require_unspent(where);
     Request spent = std::move(*this);
     return spent.state_->take(spent.pending_.wait(where), where);

@@ -9,13 +9,14 @@ namespace belay::core {
 
 constexpr std::size_t step = 64;
 constexpr std::size_t largest_block = 2048;
-// Enough for the deepest usual burst of requests; past it, memory goes back to the allocator.
 // AddressSanitizer must see every release to catch a use after it.
 #if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
-constexpr std::size_t bytes_kept_per_size = 0;
+export inline constexpr bool recycling = false;
 #else
-constexpr std::size_t bytes_kept_per_size = std::size_t{2} << 20;
+export inline constexpr bool recycling = true;
 #endif
+// Enough for the deepest usual burst of requests; past it, memory goes back to the allocator.
+constexpr std::size_t bytes_kept_per_size = recycling ? std::size_t{2} << 20 : 0;
 
 struct Spare {
   Spare* next;

@@ -22,7 +22,14 @@ class SendBuffer final : public Object {
   [[nodiscard]] Bytes size() const { return size_; }
 
   void send(const Context& context, const Data& data, Address to) {
-    const Bytes cost = data.bytes() + (engine_.settings().check ? overhead : 0);
+    const Bytes cost = data.bytes();
+    // Charging this to each message that waits would make the verdict depend on the transport.
+    if (engine_.settings().check && cost > size_ - overhead) {
+      fail(ErrorClass::buffer,
+           "The message needs {} bytes and MPI_BSEND_OVERHEAD, which is {}, but the attached buffer has {}.\n"
+           "Attach a larger buffer, or MPI_BUFFER_AUTOMATIC.",
+           cost, overhead, size_);
+    }
     while (cost > size_ - used_ && engine_.poll()) {
     }
     if (cost > size_ - used_) {

@@ -1,6 +1,7 @@
 // Queuing packets for a peer, in order.
 module;
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -24,6 +25,12 @@ class Note final : public Outgoing, public Pooled {
 bool drain(Peer& peer, List<Outgoing, Outgoing>& queue) {
   while (!queue.empty() && queue.first()->advance(peer)) queue.pop()->dequeued();
   return queue.empty();
+}
+
+std::uint64_t total(const std::vector<std::unique_ptr<Peer>>& peers, auto count) {
+  std::uint64_t sum = 0;
+  for (const auto& peer : peers) sum += peer ? std::invoke(count, *peer) : 0;
+  return sum;
 }
 
 }  // namespace
@@ -74,21 +81,9 @@ bool Peers::flush() {
 }
 
 std::uint64_t Peers::bytes_sent(bool near) const {
-  std::uint64_t total = 0;
-  for (const auto& peer : peers_) total += peer && peer->near == near ? peer->bytes_sent : 0;
-  return total;
+  return total(peers_, [near](const Peer& peer) { return peer.near == near ? peer.bytes_sent : 0; });
 }
-
-std::uint64_t Peers::packets_received() const {
-  std::uint64_t total = 0;
-  for (const auto& peer : peers_) total += peer ? peer->packets_received : 0;
-  return total;
-}
-
-std::uint64_t Peers::packets_sent() const {
-  std::uint64_t total = 0;
-  for (const auto& peer : peers_) total += peer ? peer->packets_sent : 0;
-  return total;
-}
+std::uint64_t Peers::packets_received() const { return total(peers_, &Peer::packets_received); }
+std::uint64_t Peers::packets_sent() const { return total(peers_, &Peer::packets_sent); }
 
 }  // namespace belay::core

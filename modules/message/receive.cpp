@@ -20,11 +20,13 @@ export namespace belay::core {
 // While it is posted, the queue owns it.
 class Receive final : public Request, public Posted {
  public:
-  [[clang::always_inline]] Receive(PostedQueue& queue, const Context& context, Address from, const Data& data)
+  [[clang::always_inline]] Receive(PostedQueue& queue, const Context& context, Address from, const Data& data,
+                                   Ref<Landing> landing)
       : Request(&context),
         queue_(queue),
         data_{data.base, data.count, data.type},
         type_(*data.type),
+        landing_(std::move(landing)),
         call_(from.call) {
     envelope = {channel_of(context, from.lane), from.rank, from.tag};
   }
@@ -39,7 +41,6 @@ class Receive final : public Request, public Posted {
   [[gnu::noinline]] void set_extras(const Fold& fold, Ref<Block> memory) {
     extras_.reset(new Extras{{}, fold, std::move(memory)});
   }
-  void set_landing(Ref<Landing> landing) { landing_ = std::move(landing); }
   // Before it is posted, by the call `poster`.
   [[gnu::cold, gnu::noinline]] void show_to(Witness& witness, const char* poster);
 
@@ -48,19 +49,17 @@ class Receive final : public Request, public Posted {
   [[clang::always_inline]] void match(const Status& message, Signature signature, bool check_types) {
     const Bytes size = message.bytes;
     status_ = {.source = message.source, .tag = message.tag, .bytes = size, .call = message.call};
-    const bool fits = landing_ ? size == data_.bytes() && signature == data_.signature() && size > 0
-                               : size <= data_.bytes() && (!check_types || data_.accepts(signature, size));
-    if (!fits || message.call != call_) [[unlikely]]
+    const bool suits =
+        signature == data_.signature() || (!landing_ && (!check_types || data_.accepts(signature, size)));
+    if (!fits(size) || !suits || message.call != call_) [[unlikely]]
       match_with_care(signature, check_types);
   }
 
   // Matches a message that is all there, stores it, and completes.
   [[clang::always_inline]] void take_whole(const Status& message, Signature signature, const std::byte* bytes,
                                            bool check_types) {
-    const Bytes room = data_.bytes();
-    const bool fits = landing_ ? message.bytes == room && room > 0 : message.bytes <= room;
-    if (fits && !extras_ && message.call == call_ && signature == data_.signature() && data_.type->dense())
-        [[likely]] {
+    if (fits(message.bytes) && !extras_ && message.call == call_ && signature == data_.signature() &&
+        data_.type->dense()) [[likely]] {
       status_ = {.source = message.source, .tag = message.tag, .bytes = message.bytes, .call = message.call};
       move_bytes(data_.first_byte(), bytes, message.bytes);
     } else {
@@ -97,6 +96,10 @@ class Receive final : public Request, public Posted {
   [[nodiscard]] std::string describe() const override;
 
  private:
+  // Without asking its landing.
+  [[nodiscard, clang::always_inline]] bool fits(Bytes size) const {
+    return landing_ ? size == data_.bytes() && size > 0 : size <= data_.bytes();
+  }
   [[gnu::noinline]] void take_with_care(const Status& message, Signature signature, const std::byte* bytes,
                                         bool check_types);
   [[gnu::noinline]] void match_with_care(Signature signature, bool check_types);

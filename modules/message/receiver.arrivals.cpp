@@ -106,7 +106,7 @@ void Receiver::deliver_waiting(Unexpected& message, Receive& receive) {
   if (arrival->stage != Arrival::Stage::eager || arrival->received != arrival->expected)
     return deliver(*arrival, receive);
   receive.take_whole(arrival->status, arrival->signature, arrival->buffer, check_types_);
-  peers_.repay(arrival->peer, cost_of(arrival->status.bytes));
+  refund(*arrival);
 }
 
 void Receiver::deliver(Arrival& arrival, Receive& receive) {

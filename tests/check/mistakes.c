@@ -177,6 +177,19 @@ static void early_ready_send(void) {
   if (rank == 1) MPI_Wait(&request, IGNORE);
 }
 
+// Long messages wait for their receives. One overhead serves for all, as it does when they leave at once.
+static void no_room_for_overhead(void) {
+  enum { length = 1 << 17 };
+  static char message[length], room[2 * length + MPI_BSEND_OVERHEAD];
+  const int messages = wrong ? 1 : 2;
+  MPI_Buffer_attach(room, wrong ? length + MPI_BSEND_OVERHEAD - 1 : (int)sizeof room);
+  for (int tag = 0; rank == 0 && tag < messages; ++tag) MPI_Bsend(message, length, MPI_CHAR, 1, tag, WORLD);
+  MPI_Barrier(WORLD);
+  for (int tag = 0; rank == 1 && tag < messages; ++tag)
+    MPI_Recv(message, length, MPI_CHAR, 0, tag, WORLD, IGNORE);
+  MPI_Buffer_detach(&(void*){NULL}, &(int){0});
+}
+
 // Windows
 
 static MPI_Win window;
@@ -358,6 +371,7 @@ static const struct Case {
              CASE(broadcast_that_must_not_wait),
              CASE(buffering_without_proof),
              CASE(early_ready_send),
+             CASE(no_room_for_overhead),
              WINDOW_CASE(two_origins),
              WINDOW_CASE(two_origins_started),
              WINDOW_CASE(one_origin),

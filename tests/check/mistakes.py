@@ -35,6 +35,7 @@ CHECKED: dict[str, dict[str, tuple[int | str, ...]]] = {
         "both_send_first": (OTHER, "rank 1: MPI_Send at <send first> waits for rank 0", "does not buffer"),
         "broadcast_that_must_not_wait": (OTHER, "deadlock", "waits for all ranks of MPI_COMM_WORLD"),
         "early_ready_send": (OTHER, "rank 0 made a ready send (tag 5, MPI_COMM_WORLD) before this receive"),
+        "no_room_for_overhead": (BUFFER, "MPI_Bsend", "131072 bytes and MPI_BSEND_OVERHEAD"),
         "two_origins": (
             CONFLICT,
             "bytes 4 to 7 of rank 0",

@@ -195,15 +195,29 @@ def entry(procedure: Procedure, implemented: bool, has_checked_form: bool) -> st
     return f"{before}{prototype(procedure, 'P')} {{\n{lines}}}\n{alias}\n"
 
 
+def integer_prototype(procedure: Procedure) -> str:
+    return prototype(procedure, "integer_").replace("MPI_Request* request", "int* integer")
+
+
+def integer_form(procedure: Procedure, has_checked_form: bool) -> str:
+    """For the Fortran shim: the same, but it gives the integer of its request, which saves a second call."""
+    call, *rest = body(procedure, has_checked_form)
+    lines = [call, "MPI_Request made = nullptr, *request = &made;", "const IntegerOf result{made, integer};", *rest]
+    return f"{integer_prototype(procedure)} {{\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+
+
 def entries(chapter: str, procedures: list[Procedure], functions: set[str], checked: set[str]) -> str:
+    forms = [integer_form(each, each.name.lower() in checked) for each in procedures if "@integer" in each.flags]
     return (
         "// Generated from abi/table.\n#include <mpi.h>\n#include <tuple>\n#include <utility>\n"
         "import belay.abi;\n"
         + (f"import belay.abi.{chapter};\n" if functions else "")
         + (f"import belay.abi.checked.{chapter};\n" if checked else "")
+        + ("import belay.abi.handles;\n" if forms else "")
         + 'using namespace belay::abi;\n\nextern "C" {\n\n'
         + "\n".join(
             entry(each, each.function in functions, each.name.lower() in checked) for each in procedures
         )
         + "\n}\n"
+        + "".join(f"\nnamespace belay::fortran {{\n{form}}}\n" for form in forms)
     )

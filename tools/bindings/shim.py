@@ -1,6 +1,6 @@
 """libmpifort_abi: each procedure converts its arguments with abi/fortran/arguments.hpp and calls C."""
 
-from .entries import SUBJECTS
+from .entries import SUBJECTS, integer_prototype
 from .fortran import EXTRAS, PREDEFINED, SIZEOF, has_ierror, has_sort, parameters, specific_names
 from .header import c_type
 from .table import Argument, Direction, Parameter, Procedure
@@ -45,7 +45,7 @@ def variable(procedure: Procedure, argument: Argument, each: Parameter, f08: boo
     if sort == "handle" and each.length is not None:
         length = value_of(each.length) if each.length else types_read(procedure, name, f08)
         return f"HandleArray<{base}, Use::{each.direction.name.lower()}> {name}_({name}, {length});"
-    if sort == "handle" and each.direction is not Direction.IN:
+    if sort == "handle" and each.direction is not Direction.IN and "@integer" not in procedure.flags:
         given = f"handle<{base}>(*{name})" if each.direction is Direction.INOUT else "nullptr"
         return f"{base} {name}_value = {given}; HandleVariable {name}_({name}, {name}_value);"
     if sort == "index":
@@ -78,7 +78,7 @@ def value(procedure: Procedure, each: Parameter, f08: bool) -> str:
         return "{}"
     if sort == "buffer":
         return section(procedure, name) if f08 else f"address_of({name})"
-    if sort == "handle":
+    if sort == "handle" and each.direction is Direction.IN:
         return f"handle<{base}>(*{name})"
     if sort in ("status", "weight") or (each.length == "" and each.direction is Direction.OUT):
         return f"address_of({name})"
@@ -180,8 +180,10 @@ def forms(procedure: Procedure, callee: str) -> str:
 
 
 def shim(procedures: list[Procedure], twins: list[Procedure], ready: list[Procedure]) -> str:
-    twinned = {each.c_name for each in twins}
-    parts = [forms(each, ("twin_" if each.c_name in twinned else "P") + each.c_name) for each in procedures]
+    direct = [each for each in procedures if "@integer" in each.flags]
+    prefixes = {each.c_name: "twin_" for each in twins} | {each.c_name: "integer_" for each in direct}
+    parts = [forms(each, prefixes.get(each.c_name, "P") + each.c_name) for each in procedures]
+    heads = [*map(twin_prototype, twins), *map(integer_prototype, direct), *blames(ready)]
     for each in EXTRAS:
         parts += [aliases(each.function, name) for f08 in (False, True) for name in specific_names(each, f08)]
     parts += [aliases(callback.body, name, ("",)) for name, callback in PREDEFINED.items()]
@@ -195,7 +197,7 @@ def shim(procedures: list[Procedure], twins: list[Procedure], ready: list[Proced
         + "// mpi.h has these as constants.\n"
         + "".join(f"#undef {name}\n" for name in PREDEFINED)
         + "\nnamespace belay::fortran {\n\n"
-        + "".join(f"{head};\n" for head in [*map(twin_prototype, twins), *blames(ready)])
+        + "".join(f"{head};\n" for head in heads)
         + '\nextern "C" {\n\n'
         + "\n".join(parts)
         + "\n}\n}\n"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from pathlib import Path
 
-FLAGS = {"@anytime", "@unhandled", "@null_file", "@forms", "@width"}
+FLAGS = {"@anytime", "@unhandled", "@null_file", "@forms", "@width", "@integer"}
 WORD = re.compile(
     r"(?P<direction>>|<>)?(?P<names>[\w,]+)(:(?P<kind>\w+))?(\((?P<within>\w+)\))?"
     r"(?P<mark>[?!&])?(\[(?P<length>[\w,]*)\])?(?P<large_only>\+)?"
