@@ -35,6 +35,7 @@ class Engine {
     std::unique_ptr<Transport> near;  // reaches this host's ranks
     std::unique_ptr<Transport> far;   // reaches the rest, if there are any
     bool crowded = false;             // this host has more ranks than cores
+    std::optional<double> home = {};  // see Turns
     Ref<Heap> heap = make<Heap>();
   };
 

@@ -43,7 +43,7 @@ struct Engine::State final : Sink, Progress {
         sender(peers, *parts.heap),
         receiver(peers, *parts.heap, parts.settings.unexpected_budget - credit * place.size,
                  parts.settings.type_check),
-        idler(*this, call, lock, *parts.job, *parts.near, parts.far.get(), parts.crowded) {
+        idler(*this, call, lock, *parts.job, *parts.near, parts.far.get(), parts.crowded, parts.home) {
     for (int rank = 0; one_host && rank < place.size; ++rank) one_host = parts.near->reaches(Process{rank});
     if (Endpoint* fabric = parts.heap->fabric()) {
       fabric->on_notice = [this](std::uint32_t notice) { receiver.on_notice(notice); };

@@ -19,6 +19,7 @@ import belay.base.fence;
 import belay.base.system;
 import belay.message.reports;
 import belay.message.sleep;
+import belay.message.turns;
 import belay.transport.shm.deadlock;
 import belay.transport.shm.shared_memory;
 
@@ -41,7 +42,7 @@ export class Idler {
  public:
   // `call` names the user's call in progress.
   Idler(Progress& progress, const char*& call, Lock& lock, Job& job, Transport& near, Transport* far,
-        bool crowded)
+        bool crowded, std::optional<double> home)
       : progress_(progress),
         call_(call),
         lock_(lock),
@@ -49,6 +50,7 @@ export class Idler {
         near_(near),
         far_(far),
         boards_(boards_of(near)),
+        turns_(home),
         crowded_(crowded) {
     if (!boards_.empty()) inquiry_.emplace(world_rank(job.place().self), call, dormitory_);
   }
@@ -90,19 +92,13 @@ export class Idler {
   static constexpr int shared_polls_before_yield = 100;
   // Waking takes tens of microseconds, which is a small part of a wait that has lasted this long.
   static constexpr double seconds_before_sleep = 2e-3;
-  // A yield that finds nothing else to run is back sooner than this.
-  static constexpr double seconds_of_idle_yield = 2e-6;
-  // One that takes this long went to a process that computes. That keeps the core for a whole time slice,
-  // while a sleeper that is woken gets it back at once, so after two in a row the rank sleeps instead.
-  static constexpr double seconds_of_lost_turn = 1e-3;
-  static constexpr double seconds_of_sleeping_at_once = 50e-3;
   // Showing the others what a rank waits for takes tens of microseconds, which short sleeps are spared.
   static constexpr double seconds_before_stuck = 50e-3;
   // A nap is this part of the time waited so far, and at most the time above.
   static constexpr double nap_share = 1.0 / 8;
 
   // Whoever would end the wait may need this core, or the lock.
-  [[nodiscard]] bool core_needed() const { return crowded_ || core_wanted_ || finishing_; }
+  [[nodiscard]] bool core_needed() const { return crowded_ || turns_.core_wanted() || finishing_; }
   [[nodiscard]] bool in_the_way() const { return core_needed() || lock_.shared(); }
 
   [[gnu::noinline]] void rest(Idleness& idleness, const Request* subject) {
@@ -115,7 +111,7 @@ export class Idler {
       if (!sleep(subject)) idleness = {};
       return;
     }
-    if (core_wanted_ && monotonic_seconds() < sleep_at_once_until_) {
+    if (turns_.better_to_sleep()) {
       idleness.drowsy = true;
     } else {
       const double now = yield();
@@ -142,14 +138,7 @@ export class Idler {
 
   // Gives the time after it.
   double yield() {
-    const double before = monotonic_seconds();
-    unlocked([this] { lock_.without(::sched_yield); });
-    const double after = monotonic_seconds();
-    core_wanted_ = after - before > seconds_of_idle_yield;
-    const bool lost = after - before > seconds_of_lost_turn;
-    if (lost && last_turn_lost_) sleep_at_once_until_ = after + seconds_of_sleeping_at_once;
-    last_turn_lost_ = lost;
-    return after;
+    return turns_.yield([this] { unlocked([this] { lock_.without(::sched_yield); }); });
   }
 
   // False if there turned out to be something to do.
@@ -220,10 +209,8 @@ export class Idler {
   std::optional<Stuck> stuck_;
   Idle idle_;
   double spell_began_ = 0;
-  double sleep_at_once_until_ = 0;
+  Turns turns_;
   bool crowded_;
-  bool core_wanted_ = false;  // something else ran during the last yield, perhaps the very rank awaited
-  bool last_turn_lost_ = false;
   bool finishing_ = false;
 };
 

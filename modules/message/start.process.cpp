@@ -42,6 +42,8 @@ std::unique_ptr<Engine> start_engine(Lock& lock) {
 
   const auto host = std::make_shared<Host>(job, shared_memory_size);
   parts.crowded = host->crowded();
+  if (parts.crowded)
+    parts.home = host->seat_of(job.place().self).value_or(0) / static_cast<double>(host->members().size());
   parts.near = open_shared_memory(host, job.place());
   const std::optional<Process> stranger = next_on_another_host(*host, job.place());
   if (stranger) job.learn_hosts(host->members());

@@ -20,6 +20,10 @@ struct Inlet {
   Process process;
   const std::unique_ptr<Outlet>& way_back;  // null until this rank sends there
   bool heard = false;                       // since the last sweep
+
+  void expect_reply() const {
+    if (way_back) way_back->expect_reply();
+  }
 };
 
 class Inlets {
@@ -39,10 +43,13 @@ class Inlets {
     for (Inlet* inlet : watched_) {
       if (!inlet->ring.ready()) continue;
       busy = inlet->heard = true;
-      if (inlet->way_back) inlet->way_back->expect_reply();
+      // The peer would take the reply's line back while a payload is being fetched.
+      const bool whole = inlet->ring.in_cell();
+      if (whole) inlet->expect_reply();
       for (int turn = packets_per_turn; inlet->ring.read(inlet->process, sink);) {
         if (--turn == 0 || !inlet->ring.ready()) break;
       }
+      if (!whole) inlet->expect_reply();
       light_fence();
       if (inlet->board.presence.load() == Presence::asleep_for_room) [[unlikely]]
         doorbell_.wake(inlet->board);

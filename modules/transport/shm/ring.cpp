@@ -203,6 +203,9 @@ export class RingReader : RingEnd {
            stamp();
   }
 
+  // Whether the packet that is ready has its payload in its cell.
+  [[nodiscard]] bool in_cell() const { return cell().header.frame >> size_shift <= inline_size; }
+
   // Hands the packet that is ready to `sink`, and passes on its answer.
   template <class Reader>
   [[clang::always_inline]] bool read(Process from, Reader& sink) {
