@@ -31,15 +31,26 @@ constexpr std::uint32_t cells_per_release = 64;
 constexpr std::uint32_t most_bytes_ahead = 4 * kib;
 // The rest of a long run of bytes is better off in the ring, which can be filled past the caches.
 constexpr Bytes longest_run_on_trays = 64 * kib;
+// An empty ring starts again from its beginning once this much of it has been used, so that traffic which
+// needs little room stays in a few pages. The first use of each costs both ranks microseconds.
+constexpr std::uint32_t bytes_before_restart = 32 * kib;
 // A frame is the size of the payload, above the low bits of the packet's number.
 constexpr int size_shift = 16;
 static_assert(largest_packet < 1 << (32 - size_shift));
+
+// Where a payload is, if it does not fit in its cell.
+struct Outside {
+  Trays::Number tray;
+  // Without a tray: its place in the ring of bytes, and the count of those once it has been read.
+  std::uint32_t offset;
+  std::uint32_t end;
+};
 
 struct alignas(cache_line) Cell {
   Header header;
   union {
     std::byte payload[inline_size];
-    Trays::Number tray;  // of a payload that does not fit
+    Outside outside;
   };
 };
 
@@ -65,7 +76,6 @@ class RingEnd {
   RingEnd(Mapping memory, Trays& trays)
       : channel_(memory.as<Channel>()),
         ring_(memory.as<std::byte>(ring_offset)),
-        ring_size_(memory.bytes().size() - ring_offset),
         trays_(trays),
         memory_(std::move(memory)) {}
 
@@ -74,18 +84,8 @@ class RingEnd {
   }
   [[nodiscard]] std::uint16_t stamp() const { return static_cast<std::uint16_t>(at_.cells); }
 
-  // Where the next payload starts. One that would cross the end of the ring starts at its beginning.
-  [[nodiscard]] std::uint32_t start_for(std::uint32_t size) const {
-    const std::uint32_t left = ring_size_ - (at_.bytes & (ring_size_ - 1));
-    return size <= left ? at_.bytes : at_.bytes + left;
-  }
-  [[nodiscard]] std::byte* in_ring(std::uint32_t position) const {
-    return ring_ + (position & (ring_size_ - 1));
-  }
-
   Channel* channel_;
   std::byte* ring_;
-  std::uint32_t ring_size_;
   Position at_;
   Trays& trays_;
   Mapping memory_;
@@ -159,25 +159,40 @@ export class RingWriter : RingEnd {
     if (goes_on_tray(payload)) {
       const Trays::Number tray = trays_.take();
       payload.data->pack(payload.offset, {trays_[tray], size});
-      next.tray = tray;
+      next.outside.tray = tray;
       return true;
     }
+    if (at_.cells == reply_ && at_.bytes - last_restart_ >= bytes_before_restart) restart_if_empty();
     const std::uint32_t start = start_for(size);
     const std::uint32_t end = start + round_up(size, cache_line);
     if (end - consumed_.bytes > ring_size_ && !has_room(end)) return false;
-    filler_.fill({in_ring(start), size}, payload);
-    next.tray = Trays::none;
+    filler_.fill({ring_ + offset_of(start), size}, payload);
+    next.outside = {Trays::none, offset_of(start), end};
     at_.bytes = end;
     claim_bytes(size);
     return true;
   }
 
+  void restart_if_empty() {
+    last_restart_ = at_.bytes;
+    consumed_ = channel_->consumed.load(std::memory_order_acquire);
+    if (consumed_.bytes == at_.bytes) origin_ = at_.bytes;
+  }
+
+  [[nodiscard]] std::uint32_t offset_of(std::uint32_t position) const {
+    return (position - origin_) & (ring_size_ - 1);
+  }
+  // Where the next payload starts. One that would cross the end of the ring starts at its beginning.
+  [[nodiscard]] std::uint32_t start_for(std::uint32_t size) const {
+    const std::uint32_t left = ring_size_ - offset_of(at_.bytes);
+    return size <= left ? at_.bytes : at_.bytes + left;
+  }
+
   // The next payload is probably like the last, and its lines can come while this rank waits.
   void claim_bytes(std::uint32_t size) const {
     if (size > most_bytes_ahead) return;
-    const std::uint32_t start = start_for(size);
-    for (std::uint32_t offset = 0; offset < size; offset += cache_line)
-      prefetch_for_writing(in_ring(start + offset));
+    const std::byte* next = ring_ + offset_of(start_for(size));
+    for (std::uint32_t offset = 0; offset < size; offset += cache_line) prefetch_for_writing(next + offset);
   }
 
   // For one more cell, and bytes up to `end`.
@@ -187,6 +202,9 @@ export class RingWriter : RingEnd {
   }
 
   Filler filler_;
+  std::uint32_t ring_size_ = memory_.bytes().size() - ring_offset;
+  std::uint32_t origin_ = 0;        // the count of bytes at the ring's beginning
+  std::uint32_t last_restart_ = 0;  // or attempt at one
   std::uint32_t reply_ = 0;  // the first cell since the peer was heard from, which is not yet a burst
   Position consumed_;        // as last read: the reader's line is fetched only when the ring looks full
 };
@@ -223,9 +241,8 @@ export class RingReader : RingEnd {
   void release() { channel_->consumed.store({at_.cells, at_.bytes}, std::memory_order_release); }
 
   [[gnu::noinline]] bool read_outside(const Cell& next, std::uint32_t size, Process from, Sink& sink) {
-    const Trays::Number tray = next.tray;
-    const std::uint32_t start = start_for(size);
-    const std::byte* source = tray != Trays::none ? trays_[tray] : in_ring(start);
+    const auto [tray, place, end] = next.outside;
+    const std::byte* source = tray != Trays::none ? trays_[tray] : ring_ + place;
     for (std::uint32_t offset = 0; offset < size && size <= most_bytes_ahead; offset += cache_line) {
       tray != Trays::none ? prefetch_for_writing(source + offset) : __builtin_prefetch(source + offset);
     }
@@ -233,7 +250,7 @@ export class RingReader : RingEnd {
     if (tray != Trays::none) {
       trays_.keep(tray);
     } else {
-      at_.bytes = start + round_up(size, cache_line);
+      at_.bytes = end;
     }
     ++at_.cells;
     release();
