@@ -115,10 +115,11 @@ std::string Timeline::place(int thread, double time) const {
   return text(R"("pid":{},"tid":{},"ts":{})", rank_, thread, microseconds(nanoseconds(time - origin_)));
 }
 
+// Perfetto shows the number after the name.
 std::string Timeline::heading() const {
   return text(
       ",\n"
-      R"({{"ph":"M","name":"process_name","pid":{0},"args":{{"name":"rank {0}"}}}})",
+      R"({{"ph":"M","name":"process_name","pid":{},"args":{{"name":"rank"}}}})",
       rank_);
 }
 
