@@ -1,4 +1,4 @@
-// The code of docs/tutorial.md, with a check of each result.
+// The code of docs/cpp-tutorial.md, with a check of each result.
 //
 //   mpicxx -O2 tour.cpp -o tour && mpiexec -n 4 ./tour
 #include <coroutine>
