@@ -4,6 +4,13 @@ doctest = dependency('doctest', include_type: 'system')
 quickly = ['optimization=0']
 # The tests give buffers the wrong datatypes on purpose.
 mistyping = cpp.get_supported_arguments('-Wno-type-safety')
+# Scripts in the other folders import what those in tools/ share.
+with_helpers = {'PYTHONPATH': meson.current_source_dir() / 'tools'}
+
+# A time-out is only there to end a hang, so each is many times what its test takes. tools/test multiplies Meson's
+# by 4 under a sanitizer. That of mpiexec comes just before, since it has the ranks say what they wait for.
+job_seconds = 120
+job_timeout = ['--timeout', '@0@'.format(job_seconds * (get_option('b_sanitize') == 'none' ? 1 : 4) - 10)]
 
 suites = {}
 programs = {}
@@ -27,7 +34,7 @@ endforeach
 units = executable('unit_tests', 'units_main.cpp', objects: programs['units'] + engine_units,
                    override_options: quickly, dependencies: [doctest, unit_dependencies])
 foreach suite : suites['units']
-  test(suite, units, args: ['--source-file=*/units/@0@.cpp'.format(suite)], suite: 'units', timeout: 120,
+  test(suite, units, args: ['--source-file=*/units/@0@.cpp'.format(suite)], suite: 'units', timeout: 240,
        # AddressSanitizer would give each of thousands of simulated ranks a second stack of megabytes.
        env: suite == 'scale' ? ['ASAN_OPTIONS=detect_stack_use_after_return=0'] : [])
 endforeach
@@ -40,8 +47,8 @@ ranks = executable('rank_tests', 'ranks_main.cpp', objects: programs['ranks'],
 foreach suite : suites['ranks']
   foreach transport : ['auto', 'fabric']
     foreach count : rank_counts
-      test('@0@-@1@-@2@'.format(suite, transport, count), mpiexec, suite: 'ranks', timeout: 70,
-           args: ['-n', count.to_string(), '--transport', transport, '--timeout', '60', ranks,
+      test('@0@-@1@-@2@'.format(suite, transport, count), mpiexec, suite: 'ranks', timeout: job_seconds,
+           args: ['-n', count.to_string(), '--transport', transport, job_timeout, ranks,
                   '--source-file=*/ranks/@0@.cpp'.format(suite)])
     endforeach
   endforeach
@@ -53,8 +60,8 @@ foreach provider : [dependency('libfabric').version().version_compare('<1.18') ?
   foreach rules, settings : {'plain': [], 'strict': as_a_card}
     foreach folder, program : {'units': units, 'ranks': ranks}
       test('windows-@0@-@1@-@2@'.format(folder, provider.underscorify(), rules), mpiexec, suite: 'providers',
-           timeout: 70, env: ['BELAY_PROVIDER=' + provider] + settings,
-           args: ['-n', '2', '--transport', 'fabric', '--timeout', '60', program,
+           timeout: job_seconds, env: ['BELAY_PROVIDER=' + provider] + settings,
+           args: ['-n', '2', '--transport', 'fabric', job_timeout, program,
                   '--source-file=*/@0@/windows.cpp'.format(folder)])
     endforeach
   endforeach

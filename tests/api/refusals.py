@@ -6,11 +6,12 @@ Usage: refusals.py BUILD. All cases share two runs of Clang, with the interfaces
 import json
 import re
 import shlex
-import subprocess
 import sys
 import unittest
 from pathlib import Path
 from typing import NamedTuple
+
+from shell import run
 
 BUILD = Path(sys.argv.pop(1))
 
@@ -140,14 +141,8 @@ def diagnostics(bodies: list[str]) -> list[str]:
     functions = (f'#line 1 "case{n}"\nvoid case{n}() {{ {body}; }}\n' for n, body in enumerate(bodies))
     flags = ["-Wno-unused-variable", "-Wno-unused-private-field", "-Werror", "-ferror-limit=0"]
     plainly = ["-fno-color-diagnostics", "-fno-caret-diagnostics", "-ftemplate-backtrace-limit=0"]
-    result = subprocess.run(
-        [*words, *flags, *plainly, "-fsyntax-only", "-xc++", "-"],
-        input=PRELUDE + "".join(functions),
-        cwd=BUILD,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    source = PRELUDE + "".join(functions)
+    result = run([*words, *flags, *plainly, "-fsyntax-only", "-xc++", "-"], source, cwd=BUILD)
     return re.split(r"^(?=.*error: )", result.stderr, flags=re.MULTILINE)[1:]
 
 

@@ -5,7 +5,7 @@ threads = dependency('threads')
 
 deadlocks = executable('deadlocks', 'deadlocks.c', dependencies: [mpi, threads], override_options: with_lines)
 test('deadlocks', find_program('deadlocks.py'), suite: 'check', timeout: 120, args: [mpiexec, deadlocks],
-     env: {'SANITIZER': get_option('b_sanitize')})
+     env: with_helpers + {'SANITIZER': get_option('b_sanitize')})
 
 # AddressSanitizer moves variables, and keeps the frames of functions that have returned.
 programs = {
@@ -19,7 +19,7 @@ if gfortran.found() and get_option('b_sanitize') == 'none'
 endif
 foreach language, needed : programs
   test('mistakes-' + language, find_program('mistakes.py'), suite: 'check', timeout: 120, depends: [needed, mpiexec],
-       args: [meson.project_build_root(), language])
+       args: [meson.project_build_root(), language], env: with_helpers)
 endforeach
 
 cc = meson.get_compiler('c')

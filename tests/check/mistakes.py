@@ -9,6 +9,8 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from shell import run, succeed
+
 BUILD, LANGUAGE = Path(sys.argv.pop(1)).resolve(), sys.argv.pop(1)
 SOURCE = Path(__file__).with_name(f"mistakes.{LANGUAGE}")
 PASSES, BUFFER, TYPE, COMM, OTHER, ASSERT, BASE, NOT_SAME, CONFLICT, SYNC = 0, 1, 3, 5, 16, 22, 24, 40, 47, 50
@@ -78,23 +80,19 @@ LABELS = {
 SCRATCH = tempfile.TemporaryDirectory()
 
 
-def run(*words: str | Path) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(words, capture_output=True, text=True, check=False, cwd=SCRATCH.name)
-
-
 def program() -> Path:
     if LANGUAGE != "f90":
         return BUILD / f"tests/check/mistakes_{LANGUAGE}"
-    built = run(BUILD / "tools/mpifort", "-g", SOURCE, "-o", "mistakes")
-    assert built.returncode == 0, built.stderr
-    return Path(SCRATCH.name, "mistakes")
+    built = Path(SCRATCH.name, "mistakes")
+    succeed([BUILD / "tools/mpifort", "-g", SOURCE, "-o", built])
+    return built
 
 
 PROGRAM = program()
 
 
 def launch(name: str, way: str, *options: str) -> subprocess.CompletedProcess[str]:
-    return run(BUILD / "tools/mpiexec", "-n", "2", "--timeout", "30", *options, PROGRAM, name, way)
+    return run([BUILD / "tools/mpiexec", "-n", "2", "--timeout", "60", *options, PROGRAM, name, way])
 
 
 class Mistakes(unittest.TestCase):

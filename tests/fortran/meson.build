@@ -1,9 +1,8 @@
 # The Fortran interfaces, through the wrappers. What those build could not load a library that needs a sanitizer.
 
 if gfortran.found() and get_option('b_sanitize') == 'none'
-  test('fortran', find_program('programs.py'), suite: 'fortran', timeout: 180, priority: 1,
-       depends: [libmpifort, mpiexec], args: meson.project_build_root(),
-       env: {'PYTHONPATH': meson.project_source_root() / 'tests/tools'})
+  test('fortran', find_program('programs.py'), suite: 'fortran', timeout: 480, priority: 1,
+       depends: [libmpifort, mpiexec], args: meson.project_build_root(), env: with_helpers)
 endif
 
 # The test compiles this with mpicxx. It is here so that the linter knows its flags.

@@ -1,4 +1,4 @@
-// faults MODE [ARGUMENT]: the ranks of the jobs in faults.py and launchers.py.
+// faults MODE [ARGUMENT]: the ranks of the jobs in faults.py and slurm.py.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <linux/filter.h>

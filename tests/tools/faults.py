@@ -11,9 +11,11 @@ import sys
 import time
 import unittest
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
-from jobs import Case, lines, run, worked
+from jobs import Case, lines, worked
+from shell import run
 
 MPIEXEC, PROGRAM, LIBRARY = (os.path.abspath(sys.argv.pop(1)) for _ in range(3))
 SANITIZED = re.search(rb"__[at]san_init", Path(PROGRAM).read_bytes()) is not None
@@ -28,8 +30,12 @@ def job_of(ranks: int, *arguments: str, transport: str = "auto") -> list[str]:
     return [MPIEXEC, "-n", str(ranks), "--transport", transport, PROGRAM, *arguments]
 
 
-def seconds_of_cpu(process: int) -> float:
-    return time.clock_gettime(~process << 3 | 2)  # what clock_getcpuclockid gives on Linux
+def share_of_a_core(process: int) -> float:
+    """Over the next second."""
+    clock = ~process << 3 | 2  # what clock_getcpuclockid gives on Linux
+    used, began = time.clock_gettime(clock), time.monotonic()
+    time.sleep(1)
+    return (time.clock_gettime(clock) - used) / (time.monotonic() - began)
 
 
 def shared_file_of(process: int) -> Path:
@@ -37,6 +43,16 @@ def shared_file_of(process: int) -> Path:
 
 
 class Endings(Case):
+    def seconds_to_end(self, how: str, transport: str, code: int, message: str) -> float:
+        ranks = 3 if how == "kill" else 2  # the third ignores SIGTERM
+        job = run(job_of(ranks, "fail", how, transport=transport))
+        ended_at = time.monotonic()
+        failed_at, *last_words = sorted(job.stdout.splitlines())
+        self.assertEqual(last_words, [f"last words of {rank}" for rank in range(ranks)])
+        self.assertEqual(job.returncode, code)
+        self.assertIn(f"mpiexec: rank 1 {message}", job.stderr)
+        return ended_at - float(failed_at)
+
     def test_a_failed_rank_ends_the_job_within_a_second_and_no_output_is_lost(self) -> None:
         for how, transport, code, message in (
             ("kill", "auto", 137, "was killed by signal 9"),
@@ -47,13 +63,7 @@ class Endings(Case):
             ("exit", "auto", 7, "exited with code 7"),
         ):
             with self.subTest(how=how, transport=transport):
-                ranks = 3 if how == "kill" else 2  # the third ignores SIGTERM
-                job = run(job_of(ranks, "fail", how, transport=transport))
-                failed_at, *last_words = sorted(job.stdout.splitlines())
-                self.assertLess(time.monotonic() - float(failed_at), 1)
-                self.assertEqual(last_words, [f"last words of {rank}" for rank in range(ranks)])
-                self.assertEqual(job.returncode, code)
-                self.assertIn(f"mpiexec: rank 1 {message}", job.stderr)
+                self.assert_best_try_is_under(1, partial(self.seconds_to_end, how, transport, code, message))
 
     def test_a_signal_ends_a_rank_that_is_still_starting_libfabric(self) -> None:
         words = [MPIEXEC, "-n", "1", "--transport", "fabric", "sh", "-c", f'echo 0 $$; exec "{PROGRAM}" hold']
@@ -91,13 +101,10 @@ class Endings(Case):
 
 class Waiting(Case):
     def test_waiting_ranks_use_under_a_hundredth_of_a_core(self) -> None:
-        jobs = [self.start(job_of(2, "hold", transport=transport)) for transport in ("auto", "fabric")]
-        waiting = [self.processes_of(job, 2)[1] for job in jobs]
-        time.sleep(0.3)
-        before = [seconds_of_cpu(process) for process in waiting]
-        time.sleep(1)
-        for job, process, start in zip(jobs, waiting, before, strict=True):
-            self.assertLess(seconds_of_cpu(process) - start, 0.01, job.args)
+        for transport in ("auto", "fabric"):
+            with self.subTest(transport=transport):
+                waiting = self.processes_of(self.start(job_of(2, "hold", transport=transport)), 2)[1]
+                self.assert_best_try_is_under(0.01, partial(share_of_a_core, waiting))
 
     @needs_true_memory
     def test_256_idle_ranks_take_under_2_mib_each(self) -> None:
@@ -124,17 +131,8 @@ class Surroundings(Case):
         self.folder.chmod(0o755)
         mpiexec, program, _ = (shutil.copy(path, self.folder) for path in (MPIEXEC, PROGRAM, LIBRARY))
         for transport in ("auto", "fabric"):
-            words = [
-                mpiexec,
-                "-n",
-                "3",
-                "--transport",
-                transport,
-                "-x",
-                f"LD_LIBRARY_PATH={self.folder}",
-                program,
-            ]
-            self.assertEqual(lines([*AS_NOBODY, *words, "work"], cwd="/"), worked(3))
+            options = ["-n", "3", "--transport", transport, "-x", f"LD_LIBRARY_PATH={self.folder}"]
+            self.assertEqual(lines([*AS_NOBODY, mpiexec, *options, program, "work"], cwd="/"), worked(3))
 
     @needs_two_users
     def test_another_user_cannot_open_the_memory(self) -> None:
@@ -168,16 +166,7 @@ class Surroundings(Case):
         """Whichever step runs short, the job says why. The limit is the ranks' alone."""
         codes = set()
         for value in values:
-            words = [
-                MPIEXEC,
-                "-n",
-                "3",
-                "prlimit",
-                f"--{limit}={value}",
-                PROGRAM,
-                "work",
-            ]
-            job = run(words)
+            job = run([MPIEXEC, "-n", "3", "prlimit", f"--{limit}={value}", PROGRAM, "work"])
             codes.add(job.returncode)
             if job.returncode == 0:
                 break

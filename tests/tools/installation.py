@@ -84,7 +84,7 @@ int main() {
 
 def setUpModule() -> None:
     folder = enter_new_folder(unittest.addModuleCleanup)
-    output(shlex.join(["meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", f"{folder}/stage"]))
+    output(["meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", f"{folder}/stage"])
     take_over(Path(f"{folder}/stage{PREFIX}"), folder / "my belay")
 
 
@@ -228,6 +228,8 @@ class Wrappers(Project):
 
         output("mpicxx -std=c++23 -ffast-math -pthread -fsyntax-only failing.cpp")
         self.assertEqual(len(list(Path(os.environ["XDG_CACHE_HOME"], "belay").iterdir())), 2)
+        # Root could write even to a read-only prefix, so this is what shows that one would do.
+        self.assertEqual(output(["find", self.prefix, "-newer", "sum.c"]), "")
 
 
 if __name__ == "__main__":

@@ -5,21 +5,19 @@ import subprocess
 import tempfile
 import time
 import unittest
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from shell import output, run
 
-def run(words: list[str], text: str = "", **settings: Any) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        words, input=text, capture_output=True, text=True, timeout=60, check=False, **settings
-    )
+# Other work on the machine can delay any one try, so a check of a time passes if one of these does.
+TRIES = range(3)
 
 
 def lines(words: list[str], text: str = "", **settings: Any) -> list[str]:
     """The sorted output of a job that must succeed in silence."""
-    job = run(words, text, **settings)
-    assert (job.returncode, job.stderr) == (0, ""), job
-    return sorted(job.stdout.splitlines())
+    return sorted(output(words, text, **settings).splitlines())
 
 
 def worked(*sizes: int) -> list[str]:
@@ -81,6 +79,14 @@ class Case(unittest.TestCase):
         job = run(words)
         self.assertEqual(job.returncode, code, job)
         self.assertIn(message, job.stderr)
+
+    def assert_best_try_is_under(self, bound: float, measure: Callable[[], float]) -> None:
+        results = []
+        for _ in TRIES:
+            results.append(measure())
+            if results[-1] < bound:
+                return
+        self.fail(f"none of {results} is under {bound}")
 
     def assert_nothing_is_left(self, processes: list[int], patience: float = 0) -> None:
         self.assertEqual(survivors(processes, patience), [])

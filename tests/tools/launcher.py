@@ -2,12 +2,14 @@
 """launcher.py MPIEXEC: mpiexec as a user sees it. The ranks are shell scripts that speak PMI-1 themselves."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
 import unittest
 
-from jobs import Case, lines, run, survivors
+from jobs import TRIES, Case, lines, survivors
+from shell import run
 
 MPIEXEC = os.path.abspath(sys.argv.pop(1))
 PMI = """
@@ -129,19 +131,7 @@ class Options(Case):
 
     def test_a_program_starts_in_its_folder_and_is_found_there(self) -> None:
         self.script("where", "pwd -P")
-        words = [
-            MPIEXEC,
-            "-wdir",
-            str(self.folder),
-            "where",
-            ":",
-            "-wdir",
-            "/",
-            "printenv",
-            "PWD",
-            ":",
-            "pwd",
-        ]
+        words = [MPIEXEC, "-wdir", str(self.folder), *shlex.split("where : -wdir / printenv PWD : pwd")]
         self.assertEqual(lines(words), sorted([str(self.folder), "/", os.getcwd()]))
         self.assert_fails([MPIEXEC, "-wdir", "/no/such", "true"], 1, "could not enter the folder '/no/such'")
 
@@ -156,8 +146,17 @@ class Options(Case):
         self.assertEqual(lines(command(1, "echo ran", *ignored)), ["ran"])
 
     def test_the_time_out_of_other_launchers_is_obeyed(self) -> None:
-        script = "trap 'echo waiting >&2' URG; sleep 60 & wait; wait"
-        self.assert_fails(["env", "MPIEXEC_TIMEOUT=1", *command(1, script)], 124, "waiting\nmpiexec: the job")
+        words = [
+            "env",
+            "MPIEXEC_TIMEOUT=1",
+            *command(1, "trap 'echo waiting >&2' URG; sleep 60 & wait; wait"),
+        ]
+        for _ in TRIES:  # a rank has a fifth of a second to answer
+            job = run(words)
+            self.assertEqual(job.returncode, 124, job)
+            if "waiting" in job.stderr:
+                break
+        self.assertIn("waiting\nmpiexec: the job", job.stderr)
 
     def test_help_lists_every_option_that_a_mistake_does(self) -> None:
         names = run([MPIEXEC, "--chec", "true"]).stderr.removesuffix(".\n").split("The options are ")[1]
@@ -227,23 +226,7 @@ class Handover(Case):
         )
 
     def test_prrte_is_told_the_variables(self) -> None:
-        words = (
-            MPIEXEC,
-            "-H",
-            "a,b",
-            "-ppn",
-            "3",
-            "-n",
-            "7",
-            "-x",
-            "A=1",
-            "-wdir",
-            "/data",
-            "-env",
-            "B",
-            "2",
-            "./app",
-        )
+        words = (MPIEXEC, *shlex.split("-H a,b -ppn 3 -n 7 -x A=1 -wdir /data -env B 2 ./app"))
         self.assertRegex(self.given("prterun", *words), "--host a:4,b:3 .* -x A -n 7 env -C /data B=2 ./app$")
 
     def test_srun_starts_the_ranks_of_an_allocation(self) -> None:

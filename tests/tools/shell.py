@@ -5,24 +5,30 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
+Command = str | Sequence[str | Path]  # a line for the shell, or a program and its arguments
 
 
-def run(command: str, seconds: int = 300) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(command, shell=True, capture_output=True, text=True, timeout=seconds, check=False)
+def run(
+    command: Command, text: str = "", seconds: int = 300, **settings: Any
+) -> subprocess.CompletedProcess[str]:
+    """`text` is the command's input."""
+    settings.update(shell=isinstance(command, str), input=text, timeout=seconds)
+    return subprocess.run(command, capture_output=True, text=True, check=False, **settings)
 
 
-def output(command: str) -> str:
+def output(command: Command, text: str = "", **settings: Any) -> str:
     """The command must succeed, and warn of nothing."""
-    done = run(command)
+    done = run(command, text, **settings)
     assert (done.returncode, done.stderr) == (0, ""), f"{command}\n{done.stdout}{done.stderr}"
     return done.stdout
 
 
-def succeed(command: str) -> str:
+def succeed(command: Command) -> str:
     """For a build, which may be long and talkative."""
     done = run(command, seconds=3000)
     assert done.returncode == 0, f"{command}\n{done.stdout[-5000:]}{done.stderr}"

@@ -30,36 +30,16 @@ class Soak(Case):
         draw = random.Random(seed)
         ranks = len(os.sched_getaffinity(0)) + draw.randint(1, 5)
         killing = seed % 2 == 0
-        words = [
-            str(OPTIONS.mpiexec.resolve()),
-            "-n",
-            str(ranks),
-            "--transport",
-            draw.choice(["auto", "auto", "auto", "fabric"]),
-        ]
-        words += [
-            "--timeout",
-            str(SECONDS_OF_A_HANG),
-            "-genv",
-            "BELAY_UNEXPECTED_MIB",
-            draw.choice(["0", "1", "64"]),
-        ]
-        words += [
-            "sh",
-            "-c",
-            'echo $PMI_RANK $$; exec "$@"',
-            "rank",
-            str(OPTIONS.program.resolve()),
-            str(seed),
-        ]
-        job = self.start([*words, str(FOR_EVER if killing else STEPS)])
+        transport, budget = draw.choice(["auto", "auto", "auto", "fabric"]), draw.choice(["0", "1", "64"])
+        words = [str(OPTIONS.mpiexec.resolve()), "-n", str(ranks), "--timeout", str(SECONDS_OF_A_HANG)]
+        words += ["--transport", transport, "-genv", "BELAY_UNEXPECTED_MIB", budget]
+        words += ["sh", "-c", 'echo $PMI_RANK $$; exec "$@"', "rank", str(OPTIONS.program.resolve())]
+        job = self.start([*words, str(seed), str(FOR_EVER if killing else STEPS)])
         processes = self.processes_of(job, ranks)
         if killing:
             time.sleep(draw.random() ** 3)  # often while the job is starting
-            victim, ending = (
-                draw.randrange(ranks),
-                draw.choice([signal.SIGKILL, signal.SIGTERM, signal.SIGALRM]),
-            )
+            victim = draw.randrange(ranks)
+            ending = draw.choice([signal.SIGKILL, signal.SIGTERM, signal.SIGALRM])
             self.assertIsNone(job.poll(), job.poll() is None or job.communicate())
             os.kill(processes[victim], ending)
             errors = job.communicate(timeout=SECONDS_TO_END)[1]
