@@ -1,6 +1,7 @@
 // Choosing the job and the transports of this process.
 module;
 #include <cstdio>
+#include <cstdlib>
 #include <memory>
 #include <optional>
 #include <string>
@@ -34,9 +35,18 @@ void show_network(const Host& host, const Job::Place& place, const Endpoint* fab
   std::fputs(report.c_str(), stderr);
 }
 
+// Until glibc has seen a large block freed, it gives the top of the heap back to the kernel at every 128 KiB.
+// A program that frees its work arrays in each step then faults them in again. Larger MPIs happen to free
+// such a block as they start, so without this the same program could be a quarter slower here.
+void let_malloc_keep_memory() {
+  void* volatile block = std::malloc(4 * mib);
+  std::free(block);
+}
+
 }  // namespace
 
 std::unique_ptr<Engine> start_engine(Lock& lock) {
+  let_malloc_keep_memory();
   Engine::Parts parts{.settings = Settings::from_environment(), .job = join_job()};
   Job& job = *parts.job;
 

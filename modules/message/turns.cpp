@@ -1,7 +1,9 @@
 // Sharing a core: offering it to others, and learning from what they do with it.
 module;
 #include <sched.h>
+#include <ctime>
 #include <optional>
+#include <utility>
 export module belay.message.turns;
 import belay.base.system;
 
@@ -39,11 +41,11 @@ export class Turns {
     offer();
     const double after = monotonic_seconds();
     core_wanted_ = after - before > seconds_of_idle_yield;
-    const bool lost = after - before > seconds_of_lost_turn;
-    if (lost && brisk_turns_ == 0) sleep_at_once_until_ = after + seconds_of_sleeping_at_once;
-    brisk_turns_ = lost ? 0 : brisk_turns_ + 1;
-    if (home_ && !lost && brisk_turns_ % turns_per_homing == 0 && ::sched_getcpu() != home_core_)
+    if (after - before > seconds_of_lost_turn) lose_turn(after);
+    if (home_ && after > next_move_ && ::sched_getcpu() != home_core_) {
       home_core_ = move_to_core(*home_);
+      next_move_ = after + seconds_between_moves;
+    }
     return after;
   }
 
@@ -51,16 +53,29 @@ export class Turns {
   // A yield that finds nothing else to run is back sooner than this.
   static constexpr double seconds_of_idle_yield = 2e-6;
   // One that takes this long went to a process that computes. That keeps the core for a whole time slice,
-  // while a sleeper that is woken gets it back at once, so after two in a row the rank sleeps instead.
+  // while a sleeper that is woken gets it back at once. So a rank that keeps losing turns, and uses next to
+  // none of its own, sleeps instead. Among ranks that all compute, that would only add the cost of waking.
   static constexpr double seconds_of_lost_turn = 1e-3;
-  static constexpr double seconds_of_sleeping_at_once = 50e-3;
-  // Linux can leave ranks that only yield spread 7 to 1 over two cores. So after this many brisk turns a rank
-  // goes to its own core, which it shares with its neighbours. Ranks that compute are left to the kernel.
-  static constexpr unsigned turns_per_homing = 64;
+  static constexpr std::clock_t ticks_of_unused_turn = CLOCKS_PER_SEC / 10'000;
+  static constexpr int most_turns_lost = 6;
+  static constexpr double seconds_of_sleeping_at_once = 0.2;
+  // Linux can leave ranks that yield spread 7 to 1 over two cores. So one that waits goes to its own core,
+  // which it shares with its neighbours. A move takes tens of microseconds.
+  static constexpr double seconds_between_moves = 2e-3;
+
+  void lose_turn(double now) {
+    const std::clock_t used = std::clock();
+    turns_lost_ = used - std::exchange(used_, used) < ticks_of_unused_turn ? turns_lost_ + 1 : 0;
+    if (turns_lost_ < most_turns_lost) return;
+    sleep_at_once_until_ = now + seconds_of_sleeping_at_once;
+    next_move_ = sleep_at_once_until_ + seconds_of_sleeping_at_once;  // the kernel places sleepers well
+  }
 
   std::optional<double> home_;
   int home_core_ = -1;
-  unsigned brisk_turns_ = 1;  // since the last one that was lost
+  double next_move_ = 0;
+  std::clock_t used_ = 0;  // by this process, at the last turn that was lost
+  int turns_lost_ = 0;
   double sleep_at_once_until_ = 0;
   bool core_wanted_ = false;
 };

@@ -3,6 +3,7 @@
 // cache miss; a larger one goes on a tray, or failing that in a ring of bytes beside the cells. Every
 // line has one writer at a time, and nothing here is an atomic read-modify-write.
 module;
+#include <unistd.h>
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
@@ -29,8 +30,9 @@ constexpr std::uint32_t most_cells_expected = 16;
 constexpr std::uint32_t cells_per_release = 64;
 // Past this, the processor's own prefetching has caught up.
 constexpr std::uint32_t most_bytes_ahead = 4 * kib;
-// The rest of a long run of bytes is better off in the ring, which can be filled past the caches.
-constexpr Bytes longest_run_on_trays = 64 * kib;
+// Trays gain only while they stay in a core's own cache, beside the user's data. The rest of a long run of
+// bytes is better off in the ring, which can be filled past the caches.
+const Bytes longest_run_on_trays = std::max<Bytes>(::sysconf(_SC_LEVEL2_CACHE_SIZE) / 8, 2 * largest_packet);
 // An empty ring starts again from its beginning once this much of it has been used, so that traffic which
 // needs little room stays in a few pages. The first use of each costs both ranks microseconds.
 constexpr std::uint32_t bytes_before_restart = 32 * kib;
