@@ -52,12 +52,9 @@ std::string name_of(MPI_Comm comm) {
 std::string hint(MPI_Comm comm, const char* key) {
   MPI_Info info = MPI_INFO_NULL;
   OK(MPI_Comm_get_info(comm, &info));
-  std::array<char, 64> value{"none"};
-  int room = value.size();
-  int found = 0;
-  OK(MPI_Info_get_string(info, key, &room, value.data(), &found));
+  std::string value = value_in(info, key);
   OK(MPI_Info_free(&info));
-  return value.data();
+  return value;
 }
 
 MPI_Info info_with(const char* key, const char* value) {
@@ -199,7 +196,7 @@ TEST_CASE("names and hints stay with their communicator") {
   OK(MPI_Info_free(&info));
   OK(MPI_Comm_set_info(comm, MPI_INFO_NULL));
   CHECK(hint(comm, key) == "true");
-  CHECK(hint(comm, "unknown") == "none");
+  CHECK(hint(comm, "unknown") == "(no such key)");
   OK(MPI_Comm_set_name(comm, std::string(1000, 'x').c_str()));
   CHECK(name_of(comm) == std::string(MPI_MAX_OBJECT_NAME - 1, 'x'));
   OK(MPI_Comm_set_name(comm, " solver  "));

@@ -1,5 +1,6 @@
 // Info objects, through C.
 #include <array>
+#include <filesystem>
 #include <string>
 #include "ranks.hpp"
 
@@ -77,6 +78,7 @@ TEST_CASE("bad arguments to info calls") {
 TEST_CASE("the environment's info tells how the process was launched") {
   CHECK(value_in(MPI_INFO_ENV, "maxprocs") == std::to_string(size_of()));
   CHECK(value_in(MPI_INFO_ENV, "command").ends_with("rank_tests"));
+  CHECK(value_in(MPI_INFO_ENV, "wdir") == std::filesystem::current_path().string());
 
   std::string command = "solver", option = "-x", file = "in.txt";
   std::array<char*, 4> words{command.data(), option.data(), file.data(), nullptr};
