@@ -25,8 +25,13 @@ template <SendMode mode>
   return request;
 }
 
-Ref<Request> start_buffered(const Communicator& comm, const Data& data, Address to) {
+void send_buffered(const Communicator& comm, const Data& data, Address to) {
   if (to.rank != proc_null) buffer_for(comm).send(comm, data, to);
+}
+
+// The request is done at once, but can still cancel the message.
+Ref<Request> start_buffered(const Communicator& comm, const Data& data, Address to) {
+  send_buffered(comm, data, to);
   return engine().last_sent(comm, to);
 }
 
@@ -82,7 +87,7 @@ export namespace belay::abi {
 }
 void rsend(const Data& data, Rank dest, Tag tag, const Communicator& comm) { send(data, dest, tag, comm); }
 void bsend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
-  start_buffered(comm, data, {dest, tag});
+  send_buffered(comm, data, {dest, tag});
 }
 void ssend(const Data& data, Rank dest, Tag tag, const Communicator& comm) {
   finish(*start_send<SendMode::synchronous>(comm, data, {dest, tag}));
