@@ -28,7 +28,7 @@ void reject_predefined(Handle handle, Kind kind) {
 }
 
 void note_made(const char* call, Handle handle, Liveness live) {
-  if (runtime().checker() != nullptr && live(handle)) history().made(handle, checker().site(call), live);
+  if (runtime_checks() && live(handle)) history().made(handle, checker().site(call), live);
 }
 
 void note_given(const char* call, const void* handles, std::int64_t count, Liveness live) {

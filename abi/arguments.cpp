@@ -14,12 +14,8 @@ export import belay.datatype.reduction;
 
 export namespace belay::abi {
 
-// Which form of a collective was called. `hints` is null unless it is persistent.
-enum class Timing { blocking, nonblocking, persistent };
-struct Form {
-  Timing timing;
-  const core::Info* hints;
-};
+// Which form of a collective was called.
+enum class Form { blocking, nonblocking, persistent };
 
 // Whether the call's name ends in _c.
 enum class Width { normal, large };
@@ -229,7 +225,6 @@ struct UncheckedData {
   core::Count count;
   Unchecked<core::Datatype> type;
 
-  [[nodiscard]] bool in_place() const { return buffer == MPI_IN_PLACE; }
   [[nodiscard, gnu::always_inline]] inline core::Data checked() const {
     const core::Datatype* found = type.find();
     return checked_data(name, buffer, count, found != nullptr ? *found : unusual_type(type.handle, count));

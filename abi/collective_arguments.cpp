@@ -5,18 +5,17 @@ module;
 export module belay.abi.collective_arguments;
 export import belay.abi;
 export import belay.collective.collective;
-import belay.base.fail;
 import belay.check.checker;
 import belay.collective.traffic;
 
 namespace belay::abi {
 using namespace core;
 
-[[gnu::cold, gnu::noinline]] Ref<Request> launch_checked(const Communicator& comm, const Form& form,
+[[gnu::cold, gnu::noinline]] Ref<Request> launch_checked(const Communicator& comm, Form form,
                                                          const Collective& call) {
-  switch (form.timing) {
-    case Timing::blocking: checker().run(comm, shown(comm.engine(), comm, call)); return nullptr;
-    case Timing::nonblocking: return checker().start(comm, shown(comm.engine(), comm, call));
+  switch (form) {
+    case Form::blocking: checker().run(comm, shown(comm.engine(), comm, call)); return nullptr;
+    case Form::nonblocking: return checker().start(comm, shown(comm.engine(), comm, call));
     default: return checker().persistent(comm, call);
   }
 }
@@ -29,14 +28,14 @@ using Array = Unsized<Integers>;
 using Types = Unsized<Handles<Datatype>>;
 
 // Null for a blocking call.
-Ref<Request> launch(const Communicator& comm, const Form& form, const Collective& call) {
-  if (runtime().checker() != nullptr) [[unlikely]]
+Ref<Request> launch(const Communicator& comm, Form form, const Collective& call) {
+  if (runtime_checks()) [[unlikely]]
     return launch_checked(comm, form, call);
-  switch (form.timing) {
-    case Timing::blocking:
+  switch (form) {
+    case Form::blocking:
       run_collective(comm.engine(), comm, shown(comm.engine(), comm, call));
       return nullptr;
-    case Timing::nonblocking: return start_collective(comm.engine(), comm, shown(comm.engine(), comm, call));
+    case Form::nonblocking: return start_collective(comm.engine(), comm, shown(comm.engine(), comm, call));
     default: return persistent_collective(comm.engine(), comm, call);
   }
 }

@@ -4,7 +4,6 @@ module;
 #include <string>
 export module belay.abi.collectives;
 export import belay.abi.collective_arguments;
-import belay.base.fail;
 
 namespace belay::abi {
 using namespace core;
@@ -38,27 +37,27 @@ Data extent_of(const Communicator& comm, const Blocks& blocks) {
 }
 
 Ref<Request> gather_into(const UncheckedData& send, const Blocks& receive, Rank root, bool varying,
-                         const Communicator& comm, const Form& form) {
+                         const Communicator& comm, Form form) {
   const Data own = has_block(root) ? own_block(comm, send, is_root(comm, root)) : Data{};
   require_apart(own, extent_of(comm, receive), send_in_place);
   return launch(comm, form, Collective::gather(own, receive, root, varying));
 }
 
 Ref<Request> scatter_from(const Blocks& send, const UncheckedData& receive, Rank root, bool varying,
-                          const Communicator& comm, const Form& form) {
+                          const Communicator& comm, Form form) {
   const Data own = has_block(root) ? own_block(comm, receive, is_root(comm, root)) : Data{};
   require_apart(extent_of(comm, send), own, receive_in_place);
   return launch(comm, form, Collective::scatter(send, own, root, varying));
 }
 
 Ref<Request> allgather_into(const UncheckedData& send, const Blocks& receive, const Communicator& comm,
-                            const Form& form) {
+                            Form form) {
   const Data own = own_block(comm, send);
   require_apart(own, extent_of(comm, receive), send_in_place);
   return launch(comm, form, Collective::allgather(own, receive));
 }
 
-Ref<Request> exchange(const Blocks& send, const Blocks& receive, const Communicator& comm, const Form& form) {
+Ref<Request> exchange(const Blocks& send, const Blocks& receive, const Communicator& comm, Form form) {
   require_apart(extent_of(comm, send), extent_of(comm, receive), send_in_place);
   return launch(comm, form, Collective::alltoall(send, receive));
 }
@@ -66,7 +65,7 @@ Ref<Request> exchange(const Blocks& send, const Blocks& receive, const Communica
 template <class TypeOrTypes>
 Ref<Request> exchange_varying(VaryingBuffer&& send, bool in_place, const TypeOrTypes& sendtypes,
                               VaryingBuffer&& receive, const TypeOrTypes& recvtypes, const Communicator& comm,
-                              const Form& form) {
+                              Form form) {
   return exchange(in_place ? Blocks() : send.checked(sendtypes, peers(comm)),
                   receive.checked(recvtypes, peers(comm)), comm, form);
 }
@@ -98,56 +97,56 @@ void require_one_group(const Communicator& comm) {
 
 export namespace belay::abi {
 
-Ref<Request> barrier(const Communicator& comm, const Form& form) {
+Ref<Request> barrier(const Communicator& comm, Form form) {
   return launch(comm, form, Collective::barrier());
 }
 
-Ref<Request> bcast(const UncheckedData& data, Rank root, const Communicator& comm, const Form& form) {
+Ref<Request> bcast(const UncheckedData& data, Rank root, const Communicator& comm, Form form) {
   return launch(comm, form, Collective::broadcast(root == proc_null ? Data{} : data.checked(), root));
 }
 
 Ref<Request> gather(const UncheckedData& send, const UncheckedData& receive, Rank root,
-                    const Communicator& comm, const Form& form) {
+                    const Communicator& comm, Form form) {
   return gather_into(send, is_root(comm, root) ? checked_blocks(receive, peers(comm)) : Blocks(), root, false,
                      comm, form);
 }
 
 Ref<Request> gatherv(const UncheckedData& send, void* recvbuf, const Array& counts,
                      const Array& displacements, Unchecked<Datatype> type, Rank root,
-                     const Communicator& comm, const Form& form) {
+                     const Communicator& comm, Form form) {
   const VaryingBuffer receive("recvbuf", recvbuf, counts, displacements);
   return gather_into(send, is_root(comm, root) ? receive.checked(type, peers(comm)) : Blocks(), root, true,
                      comm, form);
 }
 
 Ref<Request> scatter(const UncheckedData& send, const UncheckedData& receive, Rank root,
-                     const Communicator& comm, const Form& form) {
+                     const Communicator& comm, Form form) {
   return scatter_from(is_root(comm, root) ? checked_blocks(send, peers(comm)) : Blocks(), receive, root,
                       false, comm, form);
 }
 
 Ref<Request> scatterv(const void* sendbuf, const Array& counts, const Array& displacements,
                       Unchecked<Datatype> type, const UncheckedData& receive, Rank root,
-                      const Communicator& comm, const Form& form) {
+                      const Communicator& comm, Form form) {
   const VaryingBuffer send("sendbuf", sendbuf, counts, displacements);
   return scatter_from(is_root(comm, root) ? send.checked(type, peers(comm)) : Blocks(), receive, root, true,
                       comm, form);
 }
 
 Ref<Request> allgather(const UncheckedData& send, const UncheckedData& receive, const Communicator& comm,
-                       const Form& form) {
+                       Form form) {
   return allgather_into(send, checked_blocks(receive, peers(comm)), comm, form);
 }
 
 Ref<Request> allgatherv(const UncheckedData& send, void* recvbuf, const Array& counts,
                         const Array& displacements, Unchecked<Datatype> type, const Communicator& comm,
-                        const Form& form) {
+                        Form form) {
   return allgather_into(
       send, VaryingBuffer("recvbuf", recvbuf, counts, displacements).checked(type, peers(comm)), comm, form);
 }
 
 Ref<Request> alltoall(const UncheckedData& send, const UncheckedData& receive, const Communicator& comm,
-                      const Form& form) {
+                      Form form) {
   return exchange(uses_in_place(comm, send.buffer) ? Blocks() : checked_blocks(send, peers(comm)),
                   checked_blocks(receive, peers(comm)), comm, form);
 }
@@ -155,20 +154,20 @@ Ref<Request> alltoall(const UncheckedData& send, const UncheckedData& receive, c
 Ref<Request> alltoallv(const void* sendbuf, const Array& sendcounts, const Array& sdispls,
                        Unchecked<Datatype> sendtype, void* recvbuf, const Array& recvcounts,
                        const Array& rdispls, Unchecked<Datatype> recvtype, const Communicator& comm,
-                       const Form& form) {
+                       Form form) {
   return exchange_varying({"sendbuf", sendbuf, sendcounts, sdispls}, uses_in_place(comm, sendbuf), sendtype,
                           {"recvbuf", recvbuf, recvcounts, rdispls}, recvtype, comm, form);
 }
 
 Ref<Request> alltoallw(const void* sendbuf, const Array& sendcounts, const Array& sdispls,
                        const Types& sendtypes, void* recvbuf, const Array& recvcounts, const Array& rdispls,
-                       const Types& recvtypes, const Communicator& comm, const Form& form) {
+                       const Types& recvtypes, const Communicator& comm, Form form) {
   return exchange_varying({"sendbuf", sendbuf, sendcounts, sdispls}, uses_in_place(comm, sendbuf), sendtypes,
                           {"recvbuf", recvbuf, recvcounts, rdispls}, recvtypes, comm, form);
 }
 
 Ref<Request> reduce(const void* sendbuf, void* recvbuf, Count count, const Datatype& type,
-                    const Reduction& op, Rank root, const Communicator& comm, const Form& form) {
+                    const Reduction& op, Rank root, const Communicator& comm, Form form) {
   const bool here = is_root(comm, root);
   const void* operand = nullptr;
   if (root != proc_null) {
@@ -179,21 +178,21 @@ Ref<Request> reduce(const void* sendbuf, void* recvbuf, Count count, const Datat
 }
 
 Ref<Request> allreduce(const void* sendbuf, void* recvbuf, Count count, const Datatype& type,
-                       const Reduction& op, const Communicator& comm, const Form& form) {
+                       const Reduction& op, const Communicator& comm, Form form) {
   const Data result = vector(recvbuf, count, type);
   return launch(comm, form,
                 Collective::allreduce(checked_operand(sendbuf, count, result, op, comm), result, op));
 }
 
 Ref<Request> reduce_scatter_block(const void* sendbuf, void* recvbuf, Count count, const Datatype& type,
-                                  const Reduction& op, const Communicator& comm, const Form& form) {
+                                  const Reduction& op, const Communicator& comm, Form form) {
   const Data result = vector(recvbuf, count, type);
   const void* operand = checked_operand(sendbuf, total_count(count, comm.size()), result, op, comm);
   return launch(comm, form, Collective::reduce_scatter(operand, result, op));
 }
 
 Ref<Request> reduce_scatter(const void* sendbuf, void* recvbuf, const Array& recvcounts, const Datatype& type,
-                            const Reduction& op, const Communicator& comm, const Form& form) {
+                            const Reduction& op, const Communicator& comm, Form form) {
   const Numbers counts = checked_counts(recvcounts, comm.size());
   Count total = 0;
   for (Rank rank = 0; rank < comm.size(); ++rank) {
@@ -207,14 +206,14 @@ Ref<Request> reduce_scatter(const void* sendbuf, void* recvbuf, const Array& rec
 }
 
 Ref<Request> scan(const void* sendbuf, void* recvbuf, Count count, const Datatype& type, const Reduction& op,
-                  const Communicator& comm, const Form& form) {
+                  const Communicator& comm, Form form) {
   require_one_group(comm);
   const Data result = vector(recvbuf, count, type);
   return launch(comm, form, Collective::scan(checked_operand(sendbuf, count, result, op, comm), result, op));
 }
 
 Ref<Request> exscan(const void* sendbuf, void* recvbuf, Count count, const Datatype& type,
-                    const Reduction& op, const Communicator& comm, const Form& form) {
+                    const Reduction& op, const Communicator& comm, Form form) {
   require_one_group(comm);
   // Rank 0 gets no result, so it need not give a buffer.
   const Count written = comm.rank() == 0 && recvbuf == nullptr ? 0 : count;

@@ -57,11 +57,6 @@ std::string_view comm_get_name(Unchecked<Communicator> comm) {
   return comm.get().name;
 }
 
-// The standard drops trailing spaces.
-std::string_view kept_name(std::string_view name) {
-  name = name.substr(0, MPI_MAX_OBJECT_NAME - 1);
-  return name.substr(0, name.find_last_not_of(' ') + 1);
-}
 void comm_set_name(Communicator& comm, std::string_view name) { comm.name = kept_name(name); }
 
 Ref<Info> comm_get_info(const Communicator& comm) { return hints_in_use(comm); }

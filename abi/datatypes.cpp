@@ -152,10 +152,7 @@ std::string type_get_name(Unchecked<Datatype> type) {
   return type.is_null() ? "MPI_DATATYPE_NULL" : type.get().name();
 }
 
-// The standard counts leading spaces in a name, but not trailing ones.
-void type_set_name(const Datatype& type, std::string_view name) {
-  type.set_name(name.substr(0, name.find_last_not_of(' ') + 1));
-}
+void type_set_name(const Datatype& type, std::string_view name) { type.set_name(kept_name(name)); }
 
 std::tuple<Count, Count, Count, Count, Combiner> type_get_envelope(const Datatype& type, Width width) {
   const Contents contents = contents_for(type, width);

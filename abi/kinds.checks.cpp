@@ -41,6 +41,11 @@ int copy_text(std::string_view text, char* target, std::int64_t room) {
   return static_cast<int>(length);
 }
 
+std::string_view kept_name(std::string_view name) {
+  name = name.substr(0, MPI_MAX_OBJECT_NAME - 1);
+  return name.substr(0, name.find_last_not_of(' ') + 1);
+}
+
 Held<Datatype> kind::datatype::inout(const char* name, void* variable) {
   if (variable == nullptr) {
     fail(ErrorClass::type, "The pointer given for {} is null. Pass the address of an MPI_Datatype.", name);

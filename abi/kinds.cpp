@@ -22,6 +22,8 @@ export namespace belay::abi {
 [[noreturn, gnu::cold]] void reject_comm(core::Handle handle);
 // Writes as much as fits in `room` with a terminator, and gives the length written.
 int copy_text(std::string_view text, char* target, std::int64_t room);
+// What an object keeps of a name: as much as fits, and no trailing spaces, as the standard asks.
+std::string_view kept_name(std::string_view name);
 
 // An empty result leaves the caller's variable as it was.
 template <class Kind, class Value, class... Targets>

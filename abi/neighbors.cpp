@@ -3,7 +3,6 @@ module;
 #include <vector>
 export module belay.abi.neighbors;
 export import belay.abi.collective_arguments;
-import belay.base.fail;
 
 namespace belay::abi {
 using namespace core;
@@ -22,12 +21,11 @@ struct Neighbourhood {
   [[nodiscard]] int sources() const { return static_cast<int>(lists.sources.size()); }
   [[nodiscard]] int destinations() const { return static_cast<int>(lists.destinations.size()); }
 
-  [[nodiscard]] Ref<Request> allgather(const UncheckedData& send, const Blocks& receive,
-                                       const Form& form) const {
+  [[nodiscard]] Ref<Request> allgather(const UncheckedData& send, const Blocks& receive, Form form) const {
     const Data own = checked_blocks(send, destinations() > 0 ? 1 : 0).first();
     return launch(comm, form, Collective::neighbour_allgather(own, receive, lists));
   }
-  [[nodiscard]] Ref<Request> alltoall(const Blocks& send, const Blocks& receive, const Form& form) const {
+  [[nodiscard]] Ref<Request> alltoall(const Blocks& send, const Blocks& receive, Form form) const {
     // Only this much overlap is certain to be a mistake: halos often lie among the data that is sent.
     if (sources() > 0 && destinations() > 0 && lists.sources[0] != proc_null &&
         lists.destinations[0] != proc_null) {
@@ -37,7 +35,7 @@ struct Neighbourhood {
   }
   template <class TypeOrTypes>
   Ref<Request> alltoall(VaryingBuffer&& send, const TypeOrTypes& sendtypes, VaryingBuffer&& receive,
-                        const TypeOrTypes& recvtypes, const Form& form) const {
+                        const TypeOrTypes& recvtypes, Form form) const {
     return alltoall(send.checked(sendtypes, destinations()), receive.checked(recvtypes, sources()), form);
   }
 
@@ -50,21 +48,21 @@ struct Neighbourhood {
 export namespace belay::abi {
 
 Ref<Request> neighbor_allgather(const UncheckedData& send, const UncheckedData& receive,
-                                const Communicator& comm, const Form& form) {
+                                const Communicator& comm, Form form) {
   const Neighbourhood around(comm);
   return around.allgather(send, checked_blocks(receive, around.sources()), form);
 }
 
 Ref<Request> neighbor_allgatherv(const UncheckedData& send, void* recvbuf, const Array& counts,
                                  const Array& displacements, Unchecked<Datatype> type,
-                                 const Communicator& comm, const Form& form) {
+                                 const Communicator& comm, Form form) {
   const Neighbourhood around(comm);
   const VaryingBuffer receive("recvbuf", recvbuf, counts, displacements);
   return around.allgather(send, receive.checked(type, around.sources()), form);
 }
 
 Ref<Request> neighbor_alltoall(const UncheckedData& send, const UncheckedData& receive,
-                               const Communicator& comm, const Form& form) {
+                               const Communicator& comm, Form form) {
   const Neighbourhood around(comm);
   return around.alltoall(checked_blocks(send, around.destinations()),
                          checked_blocks(receive, around.sources()), form);
@@ -73,7 +71,7 @@ Ref<Request> neighbor_alltoall(const UncheckedData& send, const UncheckedData& r
 Ref<Request> neighbor_alltoallv(const void* sendbuf, const Array& sendcounts, const Array& sdispls,
                                 Unchecked<Datatype> sendtype, void* recvbuf, const Array& recvcounts,
                                 const Array& rdispls, Unchecked<Datatype> recvtype, const Communicator& comm,
-                                const Form& form) {
+                                Form form) {
   return Neighbourhood(comm).alltoall({"sendbuf", sendbuf, sendcounts, sdispls}, sendtype,
                                       {"recvbuf", recvbuf, recvcounts, rdispls}, recvtype, form);
 }
@@ -81,7 +79,7 @@ Ref<Request> neighbor_alltoallv(const void* sendbuf, const Array& sendcounts, co
 Ref<Request> neighbor_alltoallw(const void* sendbuf, const Array& sendcounts, const Array& sdispls,
                                 const Types& sendtypes, void* recvbuf, const Array& recvcounts,
                                 const Array& rdispls, const Types& recvtypes, const Communicator& comm,
-                                const Form& form) {
+                                Form form) {
   return Neighbourhood(comm).alltoall({"sendbuf", sendbuf, sendcounts, sdispls}, sendtypes,
                                       {"recvbuf", recvbuf, recvcounts, rdispls}, recvtypes, form);
 }

@@ -10,7 +10,6 @@ module;
 #include <vector>
 export module belay.abi.tool_variables;
 export import belay.abi;
-import belay.base.fail;
 
 export namespace belay::abi {
 using namespace core;

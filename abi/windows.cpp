@@ -11,7 +11,6 @@ module;
 export module belay.abi.windows;
 export import belay.abi.keyvals;
 export import belay.window.window;
-import belay.abi.communicators;
 import belay.abi.errors;
 import belay.abi.memory;
 import belay.window.hints;
@@ -48,7 +47,7 @@ export bool asserts(int assertions, int wanted) {
 }
 
 // `access` is given the request.
-template <class Access>
+export template <class Access>
 Ref<Request> requested(Window& window, Access access) {
   auto whole = make<Joined>(window.engine(), &window);
   access(whole.get());

@@ -30,10 +30,9 @@ struct Access {
 
   // Its request or its epoch may give the buffers back, whichever ends first, so they are not watched.
   [[nodiscard]] Ref<Request> start() const {
-    auto whole = make<Joined>(window.engine(), &window);
-    audit_of(window).access(place, use, buffers, Audit::Until::call, [&](Joined*) { perform(whole.get()); });
-    whole->seal();
-    return whole;
+    return requested(window, [&](Joined* whole) {
+      audit_of(window).access(place, use, buffers, Audit::Until::call, [&](Joined*) { perform(whole); });
+    });
   }
 };
 

@@ -24,8 +24,8 @@ class ErrorCodes {
   [[nodiscard]] int class_of(int code) const;
   [[nodiscard]] std::string string_of(int code) const;
 
-  // The value of MPI_LASTUSEDCODE, at an address that holds for as long as this object does.
-  [[nodiscard]] const int& last_used() const { return last_used_; }
+  // The value of MPI_LASTUSEDCODE.
+  [[nodiscard]] int last_used() const { return last_used_; }
 
  private:
   struct Added {

@@ -55,7 +55,7 @@ namespace belay::core {
 Spool Spool::at(const std::string& path) {
   const std::string action = text("write the trace to \"{}\"", path);
   Spool spool(checked(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), action));
-  checked(::lseek(spool.file_.number(), 0, SEEK_SET), action);
+  checked(::lseek(spool.file_.number(), 0, SEEK_SET), action);  // refuses a pipe, which pwrite cannot use
   return spool;
 }
 

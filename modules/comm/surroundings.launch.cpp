@@ -1,14 +1,13 @@
 // Asking the operating system about this process.
 module;
 #include <sys/utsname.h>
-#include <unistd.h>
-#include <array>
-#include <climits>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <vector>
 module belay.comm.surroundings;
 import belay.base.fail;
@@ -31,9 +30,9 @@ Ref<Info> place_info() {
   if (const char* ranks = std::getenv("PMI_SIZE")) set_if_it_fits(*info, "maxprocs", ranks);
   info->set("host", host_name());
   info->set("arch", system_names().machine);
-  std::array<char, PATH_MAX> directory{};
-  if (::getcwd(directory.data(), directory.size()) != nullptr)
-    set_if_it_fits(*info, "wdir", directory.data());
+  std::error_code unknown;
+  const std::string folder = std::filesystem::current_path(unknown);
+  if (!unknown) set_if_it_fits(*info, "wdir", folder);
   info->set("mpi_initial_errhandler", "mpi_errors_are_fatal");
   info->set("mpi_memory_alloc_kinds", memory_kinds);
   return info;

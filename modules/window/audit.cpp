@@ -63,7 +63,6 @@ class Audit final : public Object {
     std::vector<Claim> untold;
   };
 
-  [[nodiscard]] std::vector<Rank> ranks_of(const Group& members) const;
   template <class Check, class Call>
   static void check_and_call(Check check, Call call);
   [[nodiscard]] bool reachable(const Place& place) const;

@@ -201,7 +201,7 @@ void Audit::fence(Promises promises) {
     }
   };
   check_and_call(check, [&] {
-    const std::vector<Rank> all = ranks_of(window_.group());
+    const std::vector<Rank> all = window_.ranks_of(window_.group());
     for (const Rank rank : all) tell(rank, promises, after_fence);
     targets_.clear();
     check_and_call(
@@ -211,11 +211,11 @@ void Audit::fence(Promises promises) {
 }
 
 void Audit::posted(const Group& origins, bool no_puts) {
-  posted_ = ranks_of(origins);
+  posted_ = window_.ranks_of(origins);
   no_puts_since_post_ = no_puts;
 }
 
-void Audit::started(const Group& targets) { started_ = ranks_of(targets); }
+void Audit::started(const Group& targets) { started_ = window_.ranks_of(targets); }
 
 void Audit::complete() {
   if (started_.empty()) return window_.complete();
@@ -228,13 +228,6 @@ void Audit::complete() {
 }
 
 void Audit::waited() { hear(std::exchange(posted_, {}), {}, no_puts_since_post_, after_complete); }
-
-std::vector<Rank> Audit::ranks_of(const Group& members) const {
-  std::vector<Rank> ranks(members.size());
-  for (Rank member = 0; member < members.size(); ++member)
-    ranks[member] = window_.group().rank_of(members.process(member));
-  return ranks;
-}
 
 // A claim travels with the index of its site in place of its rank.
 void Audit::tell(Rank target, Promises promises, Tag tag) {

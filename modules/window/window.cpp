@@ -62,6 +62,8 @@ class Window final : public Context, public HasErrhandler {
   // Whether this rank has an epoch from a lock.
   [[nodiscard]] bool passive() const { return epoch_ == Epoch::locks || epoch_ == Epoch::all_locked; }
   [[nodiscard]] std::string describe() const override;
+  // Raises MPI_ERR_GROUP for a member that is not in the window.
+  [[nodiscard]] std::vector<Rank> ranks_of(const Group& members) const;
 
   struct Part {
     std::byte* base;
@@ -170,7 +172,6 @@ class Window final : public Context, public HasErrhandler {
   void require_passive() const;
   void enter(Epoch epoch);
   [[gnu::noinline]] void await_epoch(Rank rank);
-  [[nodiscard]] std::vector<Rank> ranks_of(const Group& members) const;
   void acquire(Rank rank, LockMode mode);
   void close(Rank rank);
   void end_access();

@@ -17,6 +17,10 @@ def functions_in(source: str) -> set[str]:
     return set(re.findall(r"^(?:[\w\[][^(=\n]* )?(\w+)\(", source, re.MULTILINE))
 
 
+def define(head: str, lines: list[str]) -> str:
+    return f"{head} {{\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+
+
 def is_result(argument: Argument) -> bool:
     """Whether the function returns its value, rather than filling the caller's memory itself."""
     if argument.kind.sort in ("string", "compound"):
@@ -92,8 +96,7 @@ def passed_arguments(procedure: Procedure, given: list[Argument]) -> list[str]:
         f"{each.name}_" if procedure.has(each) else "{}" for each in given if f"{each.name}_" not in lengths
     ]
     if procedure.timing:
-        hints = f"&{passed.pop()}" if procedure.timing == "persistent" else "nullptr"
-        passed.append(f"Form{{Timing::{procedure.timing}, {hints}}}")
+        passed.append(f"Form::{procedure.timing}")
     if "@width" in procedure.flags:
         passed.append("Width::large" if procedure.large else "Width::normal")
     return passed
@@ -105,11 +108,17 @@ def steps(procedure: Procedure, function: str) -> list[str]:
     written = [each for each in results if procedure.has(each)]
     # Whatever others are checked against comes first, and a bad subject is the first error of all.
     ordered = sorted(given, key=lambda each: (each.kind.name not in SUBJECTS, each.length is not None))
-    converted = [f"auto&& {each.name}_ = {conversion(each)};" for each in ordered if procedure.has(each)]
+    # No collective takes a hint, so the info of a persistent one is only checked.
+    used = [each for each in given if not (procedure.timing and each.kind.name == "hints")]
+    converted = [
+        f"auto&& {each.name}_ = {conversion(each)};" if each in used else f"{conversion(each)};"
+        for each in ordered
+        if procedure.has(each)
+    ]
     required = [f'kind::{each.kind.name}::out("{each.name}", {names(each)});' for each in written]
     early = sum(each.kind.name in SUBJECTS for each in given)
 
-    call = f"belay::abi::{function}({', '.join(passed_arguments(procedure, given))});"
+    call = f"belay::abi::{function}({', '.join(passed_arguments(procedure, used))});"
     targets = ", ".join(f"new_{each.name}" for each in results)
     if results:
         call = f"auto&& {targets if len(results) == 1 else f'[{targets}]'} = {call}"
@@ -143,8 +152,7 @@ def checked_form(procedure: Procedure) -> str:
         *notes(procedure, Direction.OUT),
         "return MPI_SUCCESS;",
     ]
-    head = f"[[gnu::cold, gnu::noinline]] static {prototype(procedure, 'checked_')}"
-    return f"{head} {{\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+    return define(f"[[gnu::cold, gnu::noinline]] static {prototype(procedure, 'checked_')}", lines)
 
 
 def attempt(procedure: Procedure, has_checked_form: bool) -> list[str]:
@@ -189,10 +197,9 @@ def body(procedure: Procedure, has_checked_form: bool = False) -> list[str]:
 
 def entry(procedure: Procedure, implemented: bool, has_checked_form: bool) -> str:
     statements = body(procedure, has_checked_form) if implemented else [refusal(procedure)]
-    lines = "".join(f"  {line}\n" for line in statements)
     alias = f'[[gnu::weak, gnu::alias("P{procedure.c_name}")]] {prototype(procedure, "")};'
     before = checked_form(procedure) if has_checked_form else ""
-    return f"{before}{prototype(procedure, 'P')} {{\n{lines}}}\n{alias}\n"
+    return f"{before}{define(prototype(procedure, 'P'), statements)}{alias}\n"
 
 
 def integer_prototype(procedure: Procedure) -> str:
@@ -202,12 +209,15 @@ def integer_prototype(procedure: Procedure) -> str:
 def integer_form(procedure: Procedure, has_checked_form: bool) -> str:
     """For the Fortran shim: the same, but it gives the integer of its request, which saves a second call."""
     call, *rest = body(procedure, has_checked_form)
-    lines = [call, "MPI_Request made = nullptr, *request = &made;", "const IntegerOf result{made, integer};", *rest]
-    return f"{integer_prototype(procedure)} {{\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+    # They come after the call's guard, so that the integer is made under the lock.
+    result = ["MPI_Request made = nullptr, *request = &made;", "const IntegerOf result{made, integer};"]
+    return define(integer_prototype(procedure), [call, *result, *rest])
 
 
 def entries(chapter: str, procedures: list[Procedure], functions: set[str], checked: set[str]) -> str:
-    forms = [integer_form(each, each.name.lower() in checked) for each in procedures if "@integer" in each.flags]
+    forms = [
+        integer_form(each, each.name.lower() in checked) for each in procedures if "@integer" in each.flags
+    ]
     return (
         "// Generated from abi/table.\n#include <mpi.h>\n#include <tuple>\n#include <utility>\n"
         "import belay.abi;\n"

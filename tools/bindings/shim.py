@@ -1,6 +1,6 @@
 """libmpifort_abi: each procedure converts its arguments with abi/fortran/arguments.hpp and calls C."""
 
-from .entries import SUBJECTS, integer_prototype
+from .entries import SUBJECTS, define, integer_prototype
 from .fortran import EXTRAS, PREDEFINED, SIZEOF, has_ierror, has_sort, parameters, specific_names
 from .header import c_type
 from .table import Argument, Direction, Parameter, Procedure
@@ -133,7 +133,7 @@ def definition(procedure: Procedure, name: str, f08: bool, lines: list[str]) -> 
     heads += ["int* ierror"] if has_ierror(procedure) else []
     heads += [f"std::size_t {each.name}_length" for each in given if each.kind.sort == "string"]
     result = procedure.returns.c_types[0] if procedure.returns else "void"
-    return f"{result} {name}({', '.join(heads)}) {{\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+    return define(f"{result} {name}({', '.join(heads)})", lines)
 
 
 def short_cut(procedure: Procedure, plain: str, general: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .entries import SUBJECTS, body, subject
+from .entries import SUBJECTS, body, define, subject
 from .fortran import has_sort, needs_twin
 from .header import prototype
 from .table import Argument, Kind, Procedure, TableError
@@ -50,6 +50,6 @@ def twin_entries(twins: list[Procedure], ready: list[Procedure]) -> str:
     return (
         "// Generated from abi/table.\n#include <mpi.h>\n#include <utility>\n"
         "import belay.abi.fortran.twins;\nusing namespace belay::abi;\n\nnamespace belay::fortran {\n\n"
-        + "".join(f"{head} {{\n  " + "\n  ".join(lines) + "\n}\n\n" for head, lines in definitions)
+        + "".join(define(head, lines) + "\n" for head, lines in definitions)
         + "}\n"
     )
