@@ -9,13 +9,13 @@ import os
 import subprocess
 import sys
 import time
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import geometric_mean, median, median_low
+from statistics import geometric_mean
 
 from implementations import KINDS, Implementation, Settings, build
-from report import FLOOR, Case, Table, draw, write_page
+from report import FLOOR, Table, draw, write_page
+from samples import Sample, Samples
 
 ROOT = Path(__file__).resolve().parents[2]
 TIME_LIMIT_SECONDS = 120
@@ -51,29 +51,6 @@ GROUPS = {
     "scale": Group(("scale",), mpis=("belay",)),
 }
 LAUNCH_CASES = {"2 ranks": 2, "16 ranks": 16}
-
-# A virtual machine's cores share a cache at some times and not at others, which changes a flag's time more
-# than this. Times are compared only from the state that a group found most often.
-SAME_DISTANCE = 1.7
-
-
-@dataclass(frozen=True)
-class Sample:
-    microseconds: float
-    flags: tuple[float, ...] = (0,)  # before and after
-
-
-def medians(samples: dict[str, list[Sample]], usual: float) -> dict[str, float]:
-    """Leaves out an MPI that has no sample from the usual state."""
-    kept = {
-        name: [
-            one.microseconds
-            for one in each
-            if usual / SAME_DISTANCE <= min(one.flags) <= max(one.flags) <= usual * SAME_DISTANCE
-        ]
-        for name, each in samples.items()
-    }
-    return {name: median(times) for name, times in kept.items() if times}
 
 
 @dataclass
@@ -134,31 +111,15 @@ class Runner:
         turns = [(mpi.name, mpi, group) for mpi in mpis if mpi.name in group.mpis]
         if group.floor:
             turns.append((FLOOR, mpis[0], Group((group.floor,))))
-        samples: dict[str, dict[str, list[Sample]]] = defaultdict(lambda: defaultdict(list))
-        table = Table(title, [])
+        samples = Samples()
         for round_number in range(rounds * 3):  # the extra ones are for MPIs that missed the usual state
             first = round_number % len(turns)
             for name, mpi, part in turns[first:] + turns[:first]:
-                if round_number < rounds or any(
-                    name in samples[case.name] and name not in case.times for case in table.cases
-                ):
-                    for case, sample in self.measure(mpi, part).items():
-                        samples[case][name].append(sample)
+                if round_number < rounds or samples.lack(name):
+                    samples.add(name, self.measure(mpi, part))
             if round_number < rounds:
-                flags = [
-                    flag
-                    for each in samples.values()
-                    for some in each.values()
-                    for one in some
-                    for flag in one.flags
-                ]
-                usual = median_low(flags or [0])
-            table = Table(
-                title,
-                [Case(case, medians(each, usual)) for case, each in samples.items() if set(each) != {FLOOR}],
-                usual,
-            )
-        return table
+                samples.find_usual_state()
+        return Table(title, samples.cases(), samples.usual)
 
 
 def named_prefix(text: str) -> tuple[str, Path]:

@@ -150,7 +150,7 @@ int main(int argc, char** argv) {
     pin();
     if (rank() == 0) std::printf("%-32s%10s%10s%8s\n", "microseconds", "C", "C++", "ratio");
     compare("barrier", [] { MPI_Barrier(MPI_COMM_WORLD); }, [&] { world.barrier(); });
-    for (const int bytes : {8, MiB}) {
+    for (const int bytes : {8, 1000, 64 * KiB, MiB}) {
       messages(world, bytes);
       collectives(world, bytes);
       accesses(world, bytes);
