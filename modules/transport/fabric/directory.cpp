@@ -16,6 +16,7 @@ export import belay.job.job;
 export import belay.transport.fabric.library;
 export import belay.transport.fabric.wire;
 import belay.base.fail;
+import belay.base.report;
 import belay.transport.fabric.watch;
 
 namespace belay::core {
@@ -98,12 +99,10 @@ void Directory::introduce(Process peer, std::string_view contact) {
 }
 
 void Directory::lose(Process peer, std::string_view reason) {
-  const std::string report = text(
-      "belay: rank {} on {} has lost rank {} on {}: {}.\n  The job ends. Check that rank, its host and the "
-      "network.\n",
-      world_rank(job_.place().self), own_.host, world_rank(peer), hosts_[peer], reason);
+  const std::string heading = text("rank {} on {} has lost rank {} on {}: {}.", world_rank(job_.place().self),
+                                   own_.host, world_rank(peer), hosts_[peer], reason);
   std::fflush(nullptr);
-  std::fputs(report.c_str(), stderr);
+  std::fputs(report(heading, "The job ends. Check that rank, its host and the network.").c_str(), stderr);
   job_.abort(static_cast<int>(ErrorClass::proc_aborted));
 }
 

@@ -115,7 +115,6 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
 
  private:
   struct State;
-  class Registration;
 
   static void* context_of(Operation& operation, Process peer);
   [[gnu::noinline]] void read_error();

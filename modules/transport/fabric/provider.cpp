@@ -37,7 +37,7 @@ FabricOwner<fi_info> hints_for(std::string_view provider, std::uint64_t extras) 
   return hints;
 }
 
-export bool over_sockets(const fi_info& offer) {
+bool over_sockets(const fi_info& offer) {
   const std::string_view name = offer.fabric_attr->prov_name;
   return name.starts_with("tcp") || name.starts_with("net") || name.starts_with("udp") || name == "sockets";
 }
