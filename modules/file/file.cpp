@@ -102,6 +102,7 @@ class File final : public Context, public HasErrhandler {
   void require_random_access() const;
   // Checks an access, moves its pointer, and gives the etype at which it starts.
   Count claim(Transfer transfer, Start start, const Data& data);
+  // Tells the engine's witness, if it has one.
   void show(Transfer transfer, const Data& data) const;
   Count claim_in_rank_order(Transfer transfer, const Data& data);
   [[nodiscard]] Count sought(Count from, Count offset, Whence whence) const;

@@ -6,9 +6,7 @@ module;
 #include <algorithm>
 #include <coroutine>
 #include <cstddef>
-#include <cstdint>
 #include <exception>
-#include <limits>
 #include <new>
 #include <optional>
 #include <span>
