@@ -2,12 +2,20 @@
 // information. Only putting it into words does.
 module;
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <vector>
 export module belay.base.site;
 
 export namespace belay::core {
+
+// As DWARF numbers them.
+#if defined(__x86_64__)
+inline constexpr int frame_register = 6, stack_register = 7;
+#else
+inline constexpr int frame_register = 29, stack_register = 31;
+#endif
 
 // One of the user's functions on this thread's stack.
 struct StackFrame {

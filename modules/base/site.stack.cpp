@@ -16,13 +16,6 @@ module belay.base.site;
 namespace belay::core {
 namespace {
 
-// As DWARF numbers them.
-#if defined(__x86_64__)
-constexpr int frame_register = 6;
-#else
-constexpr int frame_register = 29;
-#endif
-
 struct Loaded {
   std::uintptr_t code;
   const char* name = "";  // which it also is for the program

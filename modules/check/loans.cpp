@@ -19,7 +19,7 @@ import belay.check.variables;
 
 export namespace belay::core {
 
-// Loans may outlast the engine, so they own it.
+// Each loan is an owner of this, since a loan may outlast the engine.
 struct Lender : Object {
   Claims lent;
   Claims exposed;  // by windows

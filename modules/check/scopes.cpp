@@ -40,11 +40,6 @@ struct Anchored {
 };
 
 Anchor register_anchor(int number) {
-#if defined(__x86_64__)
-  constexpr int frame_register = 6, stack_register = 7;
-#else
-  constexpr int frame_register = 29, stack_register = 31;
-#endif
   if (number == frame_register) return Anchor::frame_pointer;
   return number == stack_register ? Anchor::stack_pointer : Anchor::unknown;
 }

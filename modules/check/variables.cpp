@@ -1,4 +1,4 @@
-// Comparing a buffer with the variable that holds it, as the program's debug information describes that.
+// What the program's debug information and its stack say about the memory of a buffer.
 module;
 #include <string>
 export module belay.check.variables;
