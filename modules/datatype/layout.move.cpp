@@ -5,7 +5,6 @@ module;
 #include <algorithm>
 #include <cstddef>
 #include <cstdlib>
-#include <cstring>
 #include <span>
 #include <vector>
 module belay.datatype.layout;
