@@ -49,10 +49,7 @@ export bool asserts(int assertions, int wanted) {
 // `access` is given the request.
 export template <class Access>
 Ref<Request> requested(Window& window, Access access) {
-  auto whole = make<Joined>(window.engine(), &window);
-  access(whole.get());
-  whole->seal();
-  return whole;
+  return join(window.engine(), &window, access);
 }
 
 export Update fetching(const UncheckedData& operand, const Data& result, const Reduction& op) {

@@ -58,18 +58,10 @@ void settle(core::Window& window, std::optional<core::Rank> target) {
 }
 
 template <class Access>
-core::Ref<core::Request> started(core::Window& window, Access access) {
-  auto whole = core::make<Joined>(window.engine(), nullptr);
-  access(whole.get());
-  whole->seal();
-  return whole;
-}
-
-template <class Access>
 void complete(core::Window& window, core::Rank target, Access access) {
   if (window.immediate(target)) [[likely]]
     return access(nullptr);
-  core::finish(window.engine(), started(window, access).get());
+  core::finish(window.engine(), core::join(window.engine(), nullptr, access).get());
 }
 
 // A write in flight, with a copy of its operand. Nobody waits for it, so an error ends the job.
@@ -196,7 +188,8 @@ Pending Access::start_get(const View& into, At at, Where where) const {
     const Data data = core::data_of(into);
     const core::Place place = place_of(into, data, element_, at);
     announce(window, place, core::Use::read, true);
-    return Pending(started(window, [&](Joined* whole) { window.get(data, place, whole); }).detach());
+    const auto get = [&](Joined* whole) { window.get(data, place, whole); };
+    return Pending(core::join(window.engine(), nullptr, get).detach());
   });
 }
 

@@ -58,22 +58,25 @@ Task exscan_along_chain(const Team& team, const Data& mine, const Data& out) {
   return exscan_within_chain(team, mine, out);
 }
 
-// Ranks that share cores copy in turn anyway, so for them the fewest bytes matter more than the fewest rounds.
+// Ranks that share cores copy in turn anyway, so for them the fewest bytes matter more than the fewest
+// rounds.
 bool worth_a_chain(const Team& team, const Data& vector) {
   const Tuning& tuning = team.tuning();
   return team.size > 1 &&
-         (team.size <= 3 || vector.bytes() >= (tuning.few_rounds ? tuning.long_message : team.size * tuning.segment));
+         (team.size <= 3 ||
+          vector.bytes() >= (tuning.few_rounds ? tuning.long_message : team.size * tuning.segment));
 }
 
 export enum class Prefix { inclusive, exclusive };
 
 export Task scan(Team team, const Data& mine, const Data& out, Prefix prefix) {
   const bool chain = worth_a_chain(team, mine);
-  return in_segments(team, mine, out, team.tuning().segment, [=](const Team& team, const Data& mine, const Data& out) {
-    if (prefix == Prefix::exclusive)
-      return chain ? exscan_along_chain(team, mine, out) : exscan_by_doubling(team, mine, out);
-    return chain ? scan_along_chain(team, mine, out) : scan_by_doubling(team, mine, out, 0);
-  });
+  return in_segments(
+      team, mine, out, team.tuning().segment, [=](const Team& team, const Data& mine, const Data& out) {
+        if (prefix == Prefix::exclusive)
+          return chain ? exscan_along_chain(team, mine, out) : exscan_by_doubling(team, mine, out);
+        return chain ? scan_along_chain(team, mine, out) : scan_by_doubling(team, mine, out, 0);
+      });
 }
 
 }  // namespace belay::core

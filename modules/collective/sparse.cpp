@@ -32,13 +32,10 @@ class SparseExchange final : public Request {
         inbox_(std::move(inbox)),
         tag_(context.next_collective_tag()),
         barrier_tag_(context.next_collective_tag()) {
-    const auto sends = make<Joined>(engine, &context);
-    for (const Addressed& message : messages) {
-      sends->add(
-          engine.send(context, message.data, {message.to, tag_, Lane::collective}, SendMode::synchronous));
-    }
-    sends->seal();
-    outgoing_.request = sends;
+    outgoing_.request = join(engine, &context, [&](Joined* sends) {
+      for (const auto& [to, data] : messages)
+        sends->add(engine.send(context, data, {to, tag_, Lane::collective}, SendMode::synchronous));
+    });
     listen();
     retain();
     advance();

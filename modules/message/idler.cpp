@@ -17,10 +17,11 @@ export import belay.message.vigil;
 export import belay.transport.transport;
 import belay.base.fence;
 import belay.base.system;
-import belay.message.reports;
+import belay.message.inquiry;
 import belay.message.sleep;
 import belay.message.turns;
 import belay.transport.shm.deadlock;
+import belay.transport.shm.deadlock_report;
 import belay.transport.shm.shared_memory;
 
 namespace belay::core {

@@ -53,4 +53,13 @@ class Joined : public Request, Continuation {
   std::vector<Ref<Request>> parts_;
 };
 
+// One request for whatever parts `add` gives to the Joined that it is passed.
+template <class Add>
+Ref<Request> join(Engine& engine, const Context* context, Add add) {
+  auto whole = make<Joined>(engine, context);
+  add(whole.get());
+  whole->seal();
+  return whole;
+}
+
 }  // namespace belay::core

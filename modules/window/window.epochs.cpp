@@ -81,13 +81,12 @@ void Window::post(const Group& origins, bool unchecked) {
     fail(ErrorClass::rma_sync, "The window is already exposed by MPI_Win_post. Call MPI_Win_wait first.");
   const std::vector<Rank> ranks = ranks_of(origins);
   full_fence();
-  const auto completions = make<Joined>(engine_, nullptr);
-  for (const Rank origin : ranks) {
-    completions->add(engine_.receive(*channel_, raw_bytes(nullptr, 0), {origin, complete_tag}));
-    if (!unchecked) channel_->tell({}, {origin, post_tag});
-  }
-  completions->seal();
-  completions_ = completions;
+  completions_ = join(engine_, nullptr, [&](Joined* completions) {
+    for (const Rank origin : ranks) {
+      completions->add(engine_.receive(*channel_, raw_bytes(nullptr, 0), {origin, complete_tag}));
+      if (!unchecked) channel_->tell({}, {origin, post_tag});
+    }
+  });
 }
 
 // It does not wait: the first access to each target does.

@@ -1,4 +1,4 @@
-"""Every block of C++ in the tutorial is an excerpt of an example that the tests compile and run."""
+"""Every block of C++ in the manual is an excerpt of a file that the tests compile and run."""
 
 import unittest
 
@@ -18,6 +18,10 @@ class Manual(unittest.TestCase):
         self.assertTrue(excerpts)
         for paragraph in "\n".join(excerpts).split("\n\n"):
             self.assertTrue(words(paragraph) in examples, paragraph)
+
+    def test_the_procedure_is_a_real_one(self) -> None:
+        [excerpt] = blocks("docs/procedures.md", "cpp")
+        self.assertIn(excerpt, (ROOT / "abi/communicators.cpp").read_text())
 
 
 unittest.main()

@@ -207,8 +207,8 @@ export class RingWriter : RingEnd {
   std::uint32_t ring_size_ = memory_.bytes().size() - ring_offset;
   std::uint32_t origin_ = 0;        // the count of bytes at the ring's beginning
   std::uint32_t last_restart_ = 0;  // or attempt at one
-  std::uint32_t reply_ = 0;  // the first cell since the peer was heard from, which is not yet a burst
-  Position consumed_;        // as last read: the reader's line is fetched only when the ring looks full
+  std::uint32_t reply_ = 0;         // the first cell since the peer was heard from, which is not yet a burst
+  Position consumed_;  // as last read: the reader's line is fetched only when the ring looks full
 };
 
 export class RingReader : RingEnd {
