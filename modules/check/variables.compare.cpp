@@ -26,7 +26,7 @@ void list_scalars(const TypeMap& type, Bytes displacement, int depth, std::vecto
   constexpr Count most = 64;
   if (type.scalar()) return scalars.push_back({displacement, &facts_of(type.basic())});
   if (type.size() == 0 || depth > most) return;
-  const Blocks& blocks = type.blocks();
+  const Composition& blocks = type.blocks();
   for (Count block = 0; block < blocks.count && block < most; ++block) {
     const TypeMap& inner = blocks.type_of(block);
     for (Count index = 0; index < blocks.length_of(block) && index < most && std::ssize(scalars) < most;

@@ -75,12 +75,12 @@ Ref<TypeMap> dimension_type(const TypeMap& element, const Share& share) {
   const Count room = std::max<Count>(share.size - share.first, 0);
   const Count count = room < share.block ? 0 : (room - share.block) / share.period + 1;
   const Count rest = std::max<Count>(room - times(count, share.period), 0);
-  Blocks blocks{.count = count,
-                .length = share.block,
-                .first = share.first,
-                .stride = share.period,
-                .unit = unit,
-                .old = element};
+  Composition blocks{.count = count,
+                     .length = share.block,
+                     .first = share.first,
+                     .stride = share.period,
+                     .unit = unit,
+                     .old = element};
   if (rest != 0) {  // the array ends inside the last block
     blocks = {.count = 2,
               .lengths = {1, rest},

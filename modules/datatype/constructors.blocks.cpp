@@ -23,10 +23,11 @@ Ref<Datatype> regular(Combiner combiner, Count count, Count length, Count stride
   if (count < 0) fail(ErrorClass::count, "The count is {}. Pass zero or more.", count);
   check_length(length);
   return make<TypeMap>(
-      combiner, Blocks{.count = count, .length = length, .stride = stride, .unit = unit, .old = map_of(old)});
+      combiner,
+      Composition{.count = count, .length = length, .stride = stride, .unit = unit, .old = map_of(old)});
 }
 
-Ref<Datatype> listed(Combiner combiner, Blocks blocks, std::vector<Count> displacements) {
+Ref<Datatype> listed(Combiner combiner, Composition blocks, std::vector<Count> displacements) {
   check_length(blocks.length);
   for (const Count length : blocks.lengths) check_length(length);
   blocks.count = std::ssize(displacements);
@@ -42,7 +43,7 @@ void check_same_size(std::size_t entries, std::size_t displacements) {
 }
 
 Ref<Datatype> ragged(Combiner combiner, std::vector<Count> lengths, std::vector<Count> displacements,
-                     Blocks blocks) {
+                     Composition blocks) {
   check_same_size(lengths.size(), displacements.size());
   blocks.lengths = std::move(lengths);
   return listed(combiner, std::move(blocks), std::move(displacements));
@@ -109,14 +110,14 @@ Ref<Datatype> hindexed_block_type(Count length, std::vector<Bytes> displacements
 Ref<Datatype> struct_type(std::vector<Count> lengths, std::vector<Bytes> displacements,
                           std::span<const Datatype* const> types) {
   check_same_size(types.size(), displacements.size());
-  Blocks blocks;
+  Composition blocks;
   blocks.types.reserve(types.size());
   for (const Datatype* type : types) blocks.types.emplace_back(map_of(*type));
   return ragged(Combiner::structure, std::move(lengths), std::move(displacements), std::move(blocks));
 }
 
 Ref<Datatype> resized_type(const Datatype& old, Bytes lower_bound, Bytes extent) {
-  return make<TypeMap>(Combiner::resized, Blocks{.old = map_of(old)}, Markers{lower_bound, extent});
+  return make<TypeMap>(Combiner::resized, Composition{.old = map_of(old)}, Markers{lower_bound, extent});
 }
 
 Ref<Datatype> duplicate_type(const Datatype& old) {
@@ -136,7 +137,7 @@ Ref<Datatype> stand_in_for(const Datatype& type) {
 
 Contents contents_of(const Datatype& type) {
   const TypeMap& map = original_of(type);
-  const Blocks& blocks = map.blocks();
+  const Composition& blocks = map.blocks();
   Contents contents{.combiner = map.combiner};
   if (map.combiner == Combiner::named) return contents;
 

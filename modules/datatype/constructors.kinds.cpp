@@ -66,8 +66,8 @@ const Datatype& f90_type(TypeClass type_class, int precision, int range) {
   if (!type) {
     const bool integer = type_class == TypeClass::integer;
     const Combiner floating = type_class == TypeClass::real ? Combiner::f90_real : Combiner::f90_complex;
-    type =
-        make<TypeMap>(integer ? Combiner::f90_integer : floating, Blocks{.old = map_of(predefined_type(id))});
+    type = make<TypeMap>(integer ? Combiner::f90_integer : floating,
+                         Composition{.old = map_of(predefined_type(id))});
     type->recipe =
         std::make_unique<Recipe>(Recipe{integer ? std::vector{range} : std::vector{precision, range}});
     type->commit();

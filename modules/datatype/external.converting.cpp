@@ -95,7 +95,7 @@ void ExternalStream::find_stretch() {
   while (scalars_ == 0) {
     auto& [next, copies, block] = pending_.back();
     const TypeMap& type = map_of(*next);
-    const Blocks& blocks = type.blocks();
+    const Composition& blocks = type.blocks();
     if (copies == 0 || type.size() == 0) {
       pending_.pop_back();
     } else if (type.scalar()) {

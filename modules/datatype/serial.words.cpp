@@ -29,7 +29,7 @@ class Writer {
     if (type.combiner == Combiner::named) {
       words_.push_back(static_cast<Word>(type.basic()));
     } else {
-      const Blocks& blocks = type.blocks();
+      const Composition& blocks = type.blocks();
       words_.insert(words_.end(), {derived, blocks.count, blocks.length, blocks.first, blocks.stride,
                                    blocks.unit, blocks.old ? numbers_.at(blocks.old.get()) : no_record});
       write(blocks.lengths);
@@ -86,7 +86,7 @@ class Reader {
   }
 
   Ref<TypeMap> read_derived() {
-    Blocks blocks{.count = word(), .length = word(), .first = word(), .stride = word(), .unit = word()};
+    Composition blocks{.count = word(), .length = word(), .first = word(), .stride = word(), .unit = word()};
     if (const Word old = word(); old != no_record) blocks.old = record(old);
     blocks.lengths = list(blocks.count);
     blocks.displacements = list(blocks.count);

@@ -52,7 +52,7 @@ void release_flat(Ref<const TypeMap> type) {
 }
 
 // A pair is laid out as the C struct of its two members.
-Blocks members_of(const TypeFacts& pair) {
+Composition members_of(const TypeFacts& pair) {
   const TypeMap& value = map_of(predefined_type(pair.value));
   const TypeMap& index = map_of(predefined_type(pair.index));
   return {.count = 2, .displacements = {0, round_up(value.size(), index.size())}, .types = {value, index}};
@@ -72,7 +72,7 @@ Bytes times(Bytes left, Bytes right) {
   return result;
 }
 
-Bytes Blocks::displacement_of(Count block) const {
+Bytes Composition::displacement_of(Count block) const {
   return times(displacements.empty() ? plus(first, times(block, stride)) : displacements[block], unit);
 }
 
@@ -81,7 +81,7 @@ Bytes Blocks::displacement_of(Count block) const {
 class Tally {
  public:
   explicit Tally(TypeMap& map) : map_(map) {
-    const Blocks& blocks = map.blocks_;
+    const Composition& blocks = map.blocks_;
     if (blocks.old) map.basic_ = blocks.old->basic();
     if (!blocks.regular()) {
       for (Count block = 0; block < blocks.count; ++block) add(block, block);
@@ -106,7 +106,7 @@ class Tally {
  private:
   // Blocks that differ only in displacement.
   void add(Count first, Count last) {
-    const Blocks& blocks = map_.blocks_;
+    const Composition& blocks = map_.blocks_;
     const Count length = blocks.length_of(first);
     const TypeMap& type = blocks.type_of(first);
     if (length == 0 || (type.size() == 0 && !type.marked_)) return;
@@ -136,13 +136,13 @@ class Tally {
   Interval markers_;
 };
 
-TypeMap::TypeMap(Combiner combiner, Blocks&& blocks, std::optional<Markers> markers)
+TypeMap::TypeMap(Combiner combiner, Composition&& blocks, std::optional<Markers> markers)
     : combiner(combiner), blocks_(std::move(blocks)) {
   Tally(*this).set_bounds(markers);
 }
 
 TypeMap::TypeMap(const TypeFacts& facts)
-    : TypeMap(Combiner::named, facts.family == Family::pair ? members_of(facts) : Blocks{.count = 0}) {
+    : TypeMap(Combiner::named, facts.family == Family::pair ? members_of(facts) : Composition{.count = 0}) {
   basic_ = facts.id;
   if (scalar()) {
     size_ = extent_ = true_extent_ = facts.width * facts.scalars();

@@ -22,7 +22,7 @@ Bytes times(Bytes left, Bytes right);
 
 // `count` blocks, each some consecutive elements of a type. An empty list means that all blocks
 // follow the rule beside it.
-struct Blocks {
+struct Composition {
   Count count = 1;
   Count length = 1;
   std::vector<Count> lengths;
@@ -56,10 +56,10 @@ struct Recipe {
 class TypeMap final : public Datatype {
  public:
   explicit TypeMap(const TypeFacts& facts);
-  TypeMap(Combiner combiner, Blocks&& blocks, std::optional<Markers> markers = {});
+  TypeMap(Combiner combiner, Composition&& blocks, std::optional<Markers> markers = {});
   ~TypeMap() override;
 
-  [[nodiscard]] const Blocks& blocks() const { return blocks_; }
+  [[nodiscard]] const Composition& blocks() const { return blocks_; }
   [[nodiscard]] bool scalar() const { return combiner == Combiner::named && blocks_.types.empty(); }
   [[nodiscard]] bool marked() const { return marked_; }
   [[nodiscard]] Count elements() const { return elements_; }
@@ -98,7 +98,7 @@ class TypeMap final : public Datatype {
   void compile();
   void sign();
 
-  Blocks blocks_;
+  Composition blocks_;
   Count elements_ = 0;
   Bytes external_size_ = 0;
   Bytes alignment_ = 1;
@@ -142,7 +142,7 @@ TypeMap::Remainder TypeMap::walk_prefix(Count amount, Measure measure, Visit vis
     amount %= each;
     if (amount == 0) return {nullptr, 0};
     if (type->scalar()) return {type, amount};
-    const Blocks& blocks = type->blocks_;
+    const Composition& blocks = type->blocks_;
     Count block = 0;
     for (; !blocks.old; ++block) {
       const Count whole = blocks.length_of(block) * (blocks.type_of(block).*measure)();

@@ -34,7 +34,7 @@ Course course_of(const Datatype& outermost) {
       if (next < earlier.end)
         course = std::max(course, next < earlier.first ? Course::descending : Course::overlapping);
     };
-    const Blocks& blocks = type.blocks();
+    const Composition& blocks = type.blocks();
     Range last{std::numeric_limits<Bytes>::min(), std::numeric_limits<Bytes>::min()};
     for (Count block = 0; block < (blocks.regular() ? std::min<Count>(blocks.count, 2) : blocks.count);
          ++block) {
@@ -57,8 +57,8 @@ Ref<const Datatype> external_form(const Datatype& outermost) {
   const auto form = from_inside_out<Ref<TypeMap>>(outermost, [](const TypeMap& type, const auto& known) {
     if (type.combiner == Combiner::named)
       return make<TypeMap>(Combiner::contiguous,
-                           Blocks{.length = type.external_size(), .old = map_of(byte_type())});
-    Blocks blocks = type.blocks();
+                           Composition{.length = type.external_size(), .old = map_of(byte_type())});
+    Composition blocks = type.blocks();
     const bool dimension = (type.combiner == Combiner::subarray || type.combiner == Combiner::darray);
     const TypeMap* element = dimension ? &blocks.type_of(blocks.count - 1) : blocks.old.get();
     if (element != nullptr && blocks.unit == element->extent()) blocks.unit = known.at(element)->extent();

@@ -63,7 +63,7 @@ struct Network final : Transport {
   bool poll(Sink& sink) override {
     const Buffer message = std::exchange(arriving, {});
     const std::optional<Frame> frame = gate.open(message);
-    if (!frame || frame->front.from != peer || gate.admit(*frame, inflow) != Verdict::packet) return false;
+    if (!frame || frame->front.from != peer || gate.admit(*frame, inflow) != Admission::packet) return false;
     sink.deliver(peer, frame->front.header, frame->payload);
     return true;
   }
@@ -153,24 +153,25 @@ TEST_CASE("no message from the network takes an engine outside its buffers") {
 TEST_CASE("a message is admitted only with the token, in its turn, and if it is well formed") {
   const Gate gate(token, ranks, 32, well_formed);
   Inflow inflow;
-  const auto verdict = [&](const Front& front, const Buffer& payload) {
+  const auto admission = [&](const Front& front, const Buffer& payload) {
     const Buffer message = message_of(front, payload);
     const std::optional<Frame> frame = gate.open(message);
-    return frame ? gate.admit(*frame, inflow) : Verdict::drop;
+    return frame ? gate.admit(*frame, inflow) : Admission::drop;
   };
   const std::string contact = Contact{1, "host", "name"}.encode();
   const auto greeting = std::as_bytes(std::span(contact));
-  CHECK(verdict({token, peer, 0, {}}, {}) == Verdict::drop);
-  CHECK(verdict({token, peer, 0, {}}, {greeting.begin(), greeting.end()}) == Verdict::greeting);
+  CHECK(admission({token, peer, 0, {}}, {}) == Admission::drop);
+  CHECK(admission({token, peer, 0, {}}, {greeting.begin(), greeting.end()}) == Admission::greeting);
 
   const Header eager{.source = 1, .size = 4};
   const Buffer four(4);
   for (int bit = 0; bit < 64; ++bit)
-    CHECK(verdict({token ^ 1UL << bit, peer, 1, eager}, four) == Verdict::drop);
-  for (const int from : {-1, ranks}) CHECK(verdict({token, Process{from}, 1, eager}, four) == Verdict::drop);
+    CHECK(admission({token ^ 1UL << bit, peer, 1, eager}, four) == Admission::drop);
+  for (const int from : {-1, ranks})
+    CHECK(admission({token, Process{from}, 1, eager}, four) == Admission::drop);
   for (const unsigned sequence : {0U, 33U})
-    CHECK(verdict({token, peer, sequence, eager}, four) == Verdict::drop);
-  CHECK(verdict({token, peer, 2, eager}, four) == Verdict::early);
+    CHECK(admission({token, peer, sequence, eager}, four) == Admission::drop);
+  CHECK(admission({token, peer, 2, eager}, four) == Admission::early);
 
   const auto of_kind = [](Packet kind) { return Header{.kind = static_cast<std::uint8_t>(kind)}; };
   for (const auto& [header, payload] : std::vector<std::pair<Header, Buffer>>{
@@ -184,9 +185,9 @@ TEST_CASE("a message is admitted only with the token, in its turn, and if it is 
            {of_kind(Packet::loose_offer), bytes_of(Terms{.size = eager_limit + 1})},
            {of_kind(Packet::fetch), bytes_of(Terms{})},
            {of_kind(Packet::placed), bytes_of(Terms{})}})
-    CHECK(verdict({token, peer, 1, header}, payload) == Verdict::drop);
-  CHECK(verdict({token, peer, 1, eager}, four) == Verdict::packet);
-  CHECK(verdict({token, peer, 1, eager}, four) == Verdict::drop);
+    CHECK(admission({token, peer, 1, header}, payload) == Admission::drop);
+  CHECK(admission({token, peer, 1, eager}, four) == Admission::packet);
+  CHECK(admission({token, peer, 1, eager}, four) == Admission::drop);
 }
 
 TEST_CASE("a damaged contact is refused, or is fit to print and to give to libfabric") {

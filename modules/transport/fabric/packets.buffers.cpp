@@ -140,12 +140,12 @@ class FabricPackets final : public Transport {
   // False asks for a pause.
   bool deliver(Buffer& buffer, Sink& sink) {
     const std::optional<Frame> frame = gate_.open(buffer.room.first(buffer.size));
-    const Verdict verdict =
-        frame ? gate_.admit(*frame, peers_[index_of(frame->front.from)].inflow) : Verdict::drop;
-    (verdict == Verdict::early ? early_ : unposted_).push(buffer);
-    if (!frame || verdict == Verdict::drop || verdict == Verdict::early) return true;
+    const Admission admission =
+        frame ? gate_.admit(*frame, peers_[index_of(frame->front.from)].inflow) : Admission::drop;
+    (admission == Admission::early ? early_ : unposted_).push(buffer);
+    if (!frame || admission == Admission::drop || admission == Admission::early) return true;
     while (Buffer* next = early_.pop()) arrived_.push(*next);
-    if (verdict == Verdict::packet)
+    if (admission == Admission::packet)
       return sink.deliver(frame->front.from, frame->front.header, frame->payload);
     endpoint_->introduce(frame->front.from, frame->greeting());
     return true;

@@ -66,7 +66,7 @@ struct Inflow {
   bool greeted = false;
 };
 
-enum class Verdict : std::uint8_t { drop, early, greeting, packet };
+enum class Admission : std::uint8_t { drop, early, greeting, packet };
 
 class Gate {
  public:
@@ -86,14 +86,14 @@ class Gate {
   }
 
   // One that is dropped leaves no trace, so the peer's true message still finds its place.
-  Verdict admit(const Frame& frame, Inflow& inflow) const {
+  Admission admit(const Frame& frame, Inflow& inflow) const {
     const std::uint32_t ahead = frame.front.sequence - inflow.received;
-    if (ahead != 0) return ahead < buffers_ ? Verdict::early : Verdict::drop;
+    if (ahead != 0) return ahead < buffers_ ? Admission::early : Admission::drop;
     const bool greeting = !inflow.greeted;
     if (greeting ? !Contact::decode(frame.greeting()) : !screen_(frame.front.header, frame.payload, ranks_))
-      return Verdict::drop;
+      return Admission::drop;
     inflow = {inflow.received + 1, true};
-    return greeting ? Verdict::greeting : Verdict::packet;
+    return greeting ? Admission::greeting : Admission::packet;
   }
 
  private:
