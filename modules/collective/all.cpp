@@ -47,6 +47,11 @@ export Task allgather_by_doubling(const Team& team, const Data& own, const Block
   return double_holdings(team, own, receive);
 }
 
+Task allgather_through_root(Team team, Data own, Blocks receive) {
+  co_await gather(team, own, receive, 0);
+  co_await broadcast(team, receive.run(0, team.size), 0);
+}
+
 // p rounds that move each block once, between the same two neighbours.
 Task allgather_around_ring(Team team, Data own, Blocks receive) {
   team.copy(own, receive[team.rank]);
@@ -144,6 +149,9 @@ export Task allgather(const Team& team, const Data& send, const Blocks& receive)
   const Tuning& tuning = team.tuning();
   const Data place = receive[team.rank];
   const Data& own = send.type != nullptr ? send : place;
+  if (tuning.meets_at_root(team.size) && !receive.varying() &&
+      team.size * place.bytes() < tuning.long_message)
+    return allgather_through_root(team, own, receive);
   if (team.size > tuning.direct_ranks) {
     if (bytes_around(team, receive, 0, team.size) <= team.size * tuning.forwarded_block) {
       return allgather_by_doubling(team, own, receive);
