@@ -23,25 +23,30 @@ bool same_scalars(Signature sent, Signature expected) {
          alike(Family::logical) && alike(Family::text);
 }
 
-using Resize = decltype(detail::Destination::resize);
-
-Data resized(void* object, Resize resize, std::size_t count) {
+Data resized(const detail::Destination& destination, std::size_t count) {
   try {
-    return data_of(resize(object, count));
+    return data_of(destination.resize(destination.object, count));
   } catch (const std::exception& exception) {
     fail(ErrorClass::no_mem, "Could not make room for {} elements: {}.", count, exception.what());
   }
 }
 
-// For a destination whose size is fixed.
-class Filling : public Landing {
+// Its subject is a Destination that can be resized, or null for one whose size is fixed.
+class Filling final : public Landing {
  public:
-  Data place(const Data& room, Bytes size, Signature signature) override {
-    if (size != room.bytes() || !suits(room, size, signature)) refuse(size, signature, "", room);
-    return room;
+  Data place(const Room& room, Bytes size, Signature signature) override {
+    if (room.subject == nullptr) {
+      if (size != room.data.bytes() || !suits(room.data, size, signature))
+        refuse(size, signature, "", room.data);
+      return room.data;
+    }
+    const Data element{nullptr, 1, room.data.type};
+    if (size % element.bytes() != 0 || !suits(room.data, size, signature))
+      refuse(size, signature, "a multiple of ", element);
+    return resized(*static_cast<const detail::Destination*>(room.subject), size / element.bytes());
   }
 
- protected:
+ private:
   static bool suits(const Data& room, Bytes size, Signature signature) {
     return signature == room.signature() || size == 0 || !runtime().running_engine().settings().type_check ||
            same_scalars(signature, room.signature());
@@ -54,23 +59,6 @@ class Filling : public Landing {
          "into a container if the length varies.",
          describe(signature, size), several, describe(expected.signature(), expected.bytes()));
   }
-};
-
-class Resizing final : public Filling {
- public:
-  explicit Resizing(const detail::Destination& destination)
-      : object_(destination.object), resize_(destination.resize) {}
-
-  Data place(const Data& room, Bytes size, Signature signature) override {
-    const Data element{nullptr, 1, room.type};
-    if (size % element.bytes() != 0 || !suits(room, size, signature))
-      refuse(size, signature, "a multiple of ", element);
-    return resized(object_, resize_, size / element.bytes());
-  }
-
- private:
-  void* object_;
-  Resize resize_;
 };
 
 // It has no state, and is never destroyed, like the runtime.
@@ -112,16 +100,13 @@ void reject_rank(const Communicator& comm, Rank rank) {
 }
 
 Data resize(const detail::Destination& destination, Bytes size) {
-  return resized(destination.object, destination.resize,
-                 size / object_at<Datatype>(destination.room.type).size());
+  return resized(destination, size / object_at<Datatype>(destination.room.type).size());
 }
 
 [[clang::always_inline]] Ref<Request> receive_into(const detail::Destination& destination, Engine& engine,
                                                    const Context& context, Address from) {
-  const Data room = data_of(destination.room);
-  Ref<Landing> landing =
-      destination.resize == nullptr ? Ref<Landing>(filling) : Ref<Landing>(make<Resizing>(destination));
-  return engine.receive(context, std::move(landing), from, room);
+  return engine.receive(context, Ref<Landing>(filling), from,
+                        {data_of(destination.room), destination.resize != nullptr ? &destination : nullptr});
 }
 
 void take_back(Request* request) {

@@ -85,7 +85,8 @@ inline Bytes bytes_of(std::size_t count, std::size_t size) {
 // Makes room for `size` bytes in a destination that can be resized. The caller checks what it gets.
 Data resize(const detail::Destination& destination, Bytes size);
 
-// Takes a message only if it is of the destination's type, and fills it.
+// Takes a message only if it is of the destination's type, and fills it. A `destination` that can be resized
+// must stay in place until then.
 Ref<Request> receive_into(const detail::Destination& destination, Engine& engine, const Context& context,
                           Address from);
 

@@ -144,8 +144,8 @@ Pending start(const Sparse& call, Where where) {
       messages.push_back({parcel.to, core::data_of(parcel.data)});
     }
     core::Inbox inbox{
-        [&comm, next = call.next, state = call.state](core::Address from) {
-          return core::receive_into(next(state), comm.engine(), comm, from);
+        [&comm, next = call.next, state = call.state, kept = Destination()](core::Address from) mutable {
+          return core::receive_into(kept = next(state), comm.engine(), comm, from);
         },
         [arrived = call.arrived, state = call.state](core::Rank source) { arrived(state, source); }};
     return Pending(core::start_sparse_exchange(engine, comm, messages, std::move(inbox)).detach());

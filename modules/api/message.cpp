@@ -29,7 +29,8 @@ namespace detail {
 void send(Handle comm, const View& view, To to, Where where);
 Status receive(Handle comm, const Destination& destination, From from, Where where);
 std::optional<Status> probe(Handle comm, From from, Where where);
-// With a ledger, the operation goes there and the result is empty.
+// With a ledger, the operation goes there and the result is empty. A destination that can be resized must
+// outlast its operation.
 Pending start_send(Handle comm, const View& view, To to, Where where, LedgerId ledger = {});
 Pending start_receive(Handle comm, const Destination& destination, From from, Where where,
                       LedgerId ledger = {});
@@ -49,7 +50,8 @@ template <class T>
 struct Receiving final : State<Received<T>> {
   explicit Receiving(T&& given) : value(std::move(given)) {}
   Pending start(Handle comm, From from, Where where) {
-    return start_receive(comm, wire.destination(value), from, where);
+    destination = wire.destination(value);
+    return start_receive(comm, destination, from, where);
   }
   void deliver(Where where) { wire.deliver(value, where); }
   Received<T> take(Status status, Where where) override {
@@ -59,6 +61,7 @@ struct Receiving final : State<Received<T>> {
 
   T value;
   Wire<T> wire;
+  Destination destination;
 };
 
 }  // namespace detail

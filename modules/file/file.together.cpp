@@ -62,7 +62,7 @@ Range worth_merging(std::vector<Intent> intents) {
 }
 
 struct Wishes final : Landing {
-  Data place(const Data& /*room*/, Bytes size, Signature /*signature*/) override {
+  Data place(const Room& /*room*/, Bytes size, Signature /*signature*/) override {
     list.resize(size / sizeof(Pieces));
     return raw_bytes(list.data(), size);
   }

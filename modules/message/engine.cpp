@@ -61,7 +61,7 @@ class Engine {
   Ref<Request> send(const Context& context, const Data& data, Address to, SendMode mode = SendMode::standard);
   Ref<Request> receive(const Context& context, const Data& data, Address from, const Fold& fold = {});
   Ref<Request> receive(const Context& context, Ref<Landing> landing, Address from,
-                       const Data& room = raw_bytes(nullptr, 0));
+                       const Room& room = {raw_bytes(nullptr, 0)});
   // Stands for the message that has just been sent to `to`, and can cancel it. It is done.
   Ref<Request> last_sent(const Context& context, Address to);
   // A request that is done and has nothing to report, for a caller that must have one.

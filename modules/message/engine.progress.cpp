@@ -185,9 +185,10 @@ Ref<Request> Engine::last_sent(const Context& context, Address to) {
 }
 
 [[clang::always_inline]] Ref<Request> Engine::receive(const Context& context, Ref<Landing> landing,
-                                                      Address from, const Data& room) {
+                                                      Address from, const Room& room) {
   if (from.rank == proc_null) return finished_with({.source = proc_null});
-  Ref<Receive> receive = state_->receiver.prepare(context, from, room, {}, std::move(landing));
+  Ref<Receive> receive =
+      state_->receiver.prepare(context, from, room.data, {}, std::move(landing), room.subject);
   if (witness_ != nullptr && from.lane == Lane::user) [[unlikely]]
     receive->show_to(*witness_, call_);
   state_->receiver.post(*receive);

@@ -15,12 +15,18 @@ struct Fold {
   bool message_on_left = false;
 };
 
+// What a Landing is told of a receive.
+struct Room {
+  Data data;
+  const void* subject = nullptr;  // whatever its caller gave, so that one landing can serve many
+};
+
 // Chooses a receive's buffer when its message is known. It is not asked about one that fills the receive's
 // own `room` with the same type, unless that is empty.
 class Landing : public Object {
  public:
   // An Error that this throws becomes the request's.
-  virtual Data place(const Data& room, Bytes size, Signature signature) = 0;
+  virtual Data place(const Room& room, Bytes size, Signature signature) = 0;
 };
 
 }  // namespace belay::core

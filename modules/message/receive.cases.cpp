@@ -33,7 +33,7 @@ void Receive::match_with_care(Signature signature, bool check_types) {
     }
     if (landing_) {
       status_.bytes = 0;
-      data_ = landing_->place(data_, size, signature);
+      data_ = landing_->place({data_, subject_}, size, signature);
       type_ = *data_.type;
     }
     status_.bytes = std::min(size, data_.bytes());

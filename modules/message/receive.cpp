@@ -21,13 +21,14 @@ export namespace belay::core {
 class Receive final : public Request, public Posted {
  public:
   [[clang::always_inline]] Receive(PostedQueue& queue, const Context& context, Address from, const Data& data,
-                                   Ref<Landing> landing)
+                                   Ref<Landing> landing, const void* subject)
       : Request(&context),
         queue_(queue),
         data_{data.base, data.count, data.type},
         type_(*data.type),
         landing_(std::move(landing)),
-        call_(from.call) {
+        call_(from.call),
+        subject_(subject) {
     envelope = {channel_of(context, from.lane), from.rank, from.tag};
   }
 
@@ -112,6 +113,7 @@ class Receive final : public Request, public Posted {
   Ref<Landing> landing_;
   std::uint32_t call_;
   bool lent_ = false;
+  const void* subject_;  // for the landing
 };
 
 }  // namespace belay::core

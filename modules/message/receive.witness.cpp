@@ -14,11 +14,11 @@ class Witnessed final : public Landing {
             Ref<Landing> landing)
       : witness_(witness), poster_(poster), receive_(receive), room_(room), landing_(std::move(landing)) {}
 
-  Data place(const Data& /*empty*/, Bytes size, Signature signature) override {
+  Data place(const Room& empty, Bytes size, Signature signature) override {
     const Status& status = receive_.status();
     witness_.matched(poster_, *receive_.context(),
                      {.source = status.source, .tag = status.tag, .bytes = size});
-    return landing_ ? landing_->place(room_, size, signature) : room_;
+    return landing_ ? landing_->place({room_, empty.subject}, size, signature) : room_;
   }
 
  private:

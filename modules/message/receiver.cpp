@@ -60,8 +60,10 @@ export class Receiver {
   ~Receiver();
 
   [[clang::always_inline]] Ref<Receive> prepare(const Context& context, Address from, const Data& data,
-                                                const Fold& fold = {}, Ref<Landing> landing = nullptr) {
-    auto receive = Ref<Receive>::adopt(new Receive(posted_, context, from, data, std::move(landing)));
+                                                const Fold& fold = {}, Ref<Landing> landing = nullptr,
+                                                const void* subject = nullptr) {
+    auto receive =
+        Ref<Receive>::adopt(new Receive(posted_, context, from, data, std::move(landing), subject));
     if (Ref<Block> memory = heap_.holder_of(data.base); memory || fold.kernel != nullptr) [[unlikely]] {
       receive->set_extras(Fold(fold), std::move(memory));
     }

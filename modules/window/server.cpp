@@ -22,7 +22,7 @@ namespace belay::core {
 constexpr std::array<std::byte, 1> receipt{};
 
 struct Inbox final : Landing {
-  Data place(const Data& /*room*/, Bytes size, Signature /*signature*/) override {
+  Data place(const Room& /*room*/, Bytes size, Signature /*signature*/) override {
     if (size > std::ssize(bytes)) bytes.resize(size);
     return raw_bytes(bytes.data(), size);
   }
