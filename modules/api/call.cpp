@@ -45,6 +45,7 @@ struct Call {
   Destination (*receive_part)(void* range, std::size_t parts, std::size_t index) = nullptr;
 };
 
+void barrier(Handle comm, Where where);
 void run(const Call& call, Where where);
 // With loans, the operation goes to their ledgers and the result is empty.
 Pending start(const Call& call, Where where, LedgerId output = {}, LedgerId input = {});

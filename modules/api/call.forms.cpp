@@ -101,11 +101,16 @@ class Uneven final : public core::Request, core::Continuation {
 
 }  // namespace
 
+void barrier(Handle handle, Where where) {
+  core::api_call(name_of(Pattern::barrier), where, [&](core::Engine& engine) {
+    const auto& comm = core::object_at<core::Communicator>(handle);
+    core::run_collective(engine, comm, shown(engine, comm, core::Collective::barrier()));
+  });
+}
+
 void run(const Call& call, Where where) {
   core::api_call(name_of(call.pattern), where, [&](core::Engine& engine) {
     const auto& comm = core::object_at<core::Communicator>(call.comm);
-    if (call.pattern == Pattern::barrier)
-      return core::run_collective(engine, comm, shown(engine, comm, core::Collective::barrier()));
     const core::Plan plan(comm, call);
     if (plan.even()) {
       const Ref<const core::Reduction> reduction = reduction_of(call, Mode::blocking);

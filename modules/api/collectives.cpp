@@ -51,7 +51,11 @@ class Collectives {
   Collectives(detail::Owner comm, int rank) : comm_(std::move(comm)), rank_(rank) {}
 
   auto barrier(Where where = Where::current()) const {
-    return collect<Pattern::barrier, char>(detail::InPlace(), Fresh(), {}, where, {}, [](char) {});
+    if constexpr (mode == detail::Mode::blocking) {
+      detail::barrier(comm_.get(), where);
+    } else {
+      return collect<Pattern::barrier, char>(detail::InPlace(), Fresh(), {}, where, {}, [](char) {});
+    }
   }
 
   // Gives the root's value. A span, a Slice or a loan is filled instead.

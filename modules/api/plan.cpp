@@ -46,6 +46,7 @@ class Plan {
   [[nodiscard, clang::always_inline]] Collective evenly(const Reduction* reduction) const {
     if (call_.shares != nullptr) [[unlikely]]
       return in_shares(*reduction);
+    if (call_.pattern == Pattern::broadcast) return Collective::broadcast(data_of(call_.send), call_.root);
     const Data send = first_block();
     Data receive{nullptr, send.count, send.type};
     if (received_ > 0) {
