@@ -44,6 +44,8 @@ template <Operator Id, class V>
   for (; at + Bytes{sizeof(V)} <= end; at += sizeof(V)) {
     V result;
     V operand;
+    // The processor alone is late for an operand whose loads straddle lines.
+    if constexpr (sizeof(V) == cache_line) __builtin_prefetch(displaced(left, at + 8 * cache_line));
     load(result, left, at);
     load(operand, right, at);
     combine<Id>(result, operand);
@@ -73,7 +75,8 @@ struct Loops {
   }
 #ifdef __x86_64__
   [[gnu::target("avx2")]] static void avx2(const void* left, const void* right, void* out, Count count) {
-    sweep_vectors<Id, T, 32>(left, right, out, count * Scalars);
+    // Two registers a turn. With one, the speed depends on where the loop and the operands happen to lie.
+    sweep_vectors<Id, T, 64>(left, right, out, count * Scalars);
   }
   [[gnu::target("avx512f,avx512bw,avx512dq")]] static void avx512(const void* left, const void* right,
                                                                   void* out, Count count) {

@@ -89,8 +89,9 @@ export class Idler {
   // A reply usually comes within this many polls, some tens of microseconds. After them a rank offers
   // its core to others between polls.
   static constexpr int polls_before_yield = 1000;
-  // A thread that shares the lock spins for less, and lets go of it each time.
-  static constexpr int shared_polls_before_yield = 100;
+  // A thread that shares the lock spins for less, and lets go of it each time. It does so even if its core is
+  // wanted, or two ranks whose threads run out of step would yield for every message.
+  static constexpr int shared_polls_before_yield = 60;
   // Waking takes tens of microseconds, which is a small part of a wait that has lasted this long.
   static constexpr double seconds_before_sleep = 2e-3;
   // Showing the others what a rank waits for takes tens of microseconds, which short sleeps are spared.
@@ -99,11 +100,11 @@ export class Idler {
   static constexpr double nap_share = 1.0 / 8;
 
   // Whoever would end the wait may need this core, or the lock.
-  [[nodiscard]] bool core_needed() const { return crowded_ || turns_.core_wanted() || finishing_; }
-  [[nodiscard]] bool in_the_way() const { return core_needed() || lock_.shared(); }
+  [[nodiscard]] bool core_needed() const { return crowded_ || finishing_; }
+  [[nodiscard]] bool in_the_way() const { return core_needed() || turns_.core_wanted() || lock_.shared(); }
 
   [[gnu::noinline]] void rest(Idleness& idleness, const Request* subject) {
-    if (idleness.rounds < shared_polls_before_yield && !core_needed()) {
+    if (idleness.rounds < shared_polls_before_yield && lock_.shared() && !core_needed()) {
       ++idleness.rounds;
       unlocked([this] { lock_.without(relax); });
       return;

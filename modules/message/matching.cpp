@@ -2,9 +2,11 @@
 // for a receive. Each is a list in order of arrival. Most searches end at its head; a long list that
 // is searched further gains a hash index, so a match takes constant time at any depth.
 module;
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 export module belay.message.matching;
 export import belay.base.list;
@@ -41,8 +43,13 @@ Envelope widened(Envelope envelope, Wild wild) {
 
 // Source and tag, to compare or hash in one step.
 std::uint64_t address_in(Envelope envelope) {
-  return std::uint64_t{static_cast<std::uint32_t>(envelope.tag)} << 32 |
-         static_cast<std::uint32_t>(envelope.source);
+  return std::bit_cast<std::uint64_t>(std::array{envelope.source, envelope.tag});
+}
+
+// Stores them in one step too: a wide load of what narrow stores have just written is slow.
+export void assign(Envelope& place, Envelope envelope) {
+  const std::array words{envelope.channel, address_in(envelope)};
+  std::memcpy(static_cast<void*>(&place), words.data(), sizeof place);
 }
 
 bool matches(Envelope pattern, Envelope message) {

@@ -29,7 +29,7 @@ class Receive final : public Request, public Posted {
         landing_(std::move(landing)),
         call_(from.call),
         subject_(subject) {
-    envelope = {channel_of(context, from.lane), from.rank, from.tag};
+    assign(envelope, {channel_of(context, from.lane), from.rank, from.tag});
   }
 
   [[clang::always_inline]] inline ~Receive() override = default;

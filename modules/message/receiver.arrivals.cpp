@@ -120,7 +120,7 @@ void Receiver::deliver(Arrival& arrival, Receive& receive) {
   if (arrival.received == arrival.expected) receive.complete();
 }
 
-void Receiver::refund(const Arrival& arrival) {
+[[clang::always_inline]] void Receiver::refund(const Arrival& arrival) {
   if (arrival.stage == Arrival::Stage::eager) {
     peers_.repay(arrival.peer, cost_of(arrival.status.bytes));
   } else if (arrival.stage == Arrival::Stage::borrowed) {

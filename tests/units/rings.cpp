@@ -79,7 +79,7 @@ TEST_CASE("light traffic in one direction stays in a few pages, and leaves the w
   Link link;
   for (int round = 0; round < 500; ++round) {
     link.writer.expect_reply();
-    REQUIRE(link.send(kib));
+    REQUIRE(link.send(kib / 2));
     link.receive(1);
   }
   CHECK(link.pages.size() <= 12);

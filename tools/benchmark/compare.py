@@ -34,7 +34,10 @@ class Group:
 YIELDING = ("belay", "openmpi", "intel")
 ONE_HOST = {
     "messages": Group(("messages",), floor="floor"),
-    **{name: Group((name,)) for name in ["threads", "datatypes", "matching", "collectives"]},
+    "threads": Group(("threads",)),
+    "datatypes": Group(("datatypes",), floor="floor"),
+    "matching": Group(("matching",)),
+    "collectives": Group(("collectives",)),
     "windows": Group(("windows",), floor="floor"),
     "objects": Group(("objects",)),
     "crowded": Group(("crowded",), ranks=8),

@@ -11,6 +11,7 @@
 #include <atomic>
 #include <cstring>
 #include <string>
+#include <vector>
 #include "harness.hpp"
 
 namespace benchmark {
@@ -102,6 +103,19 @@ double copy(int bytes) {
   return alone([&](Shared& shared) { std::memcpy(shared.ring, source.data(), bytes); });
 }
 
+// In a round trip each rank gathers its face once and scatters it once. Here nothing passes between them.
+double face() {
+  constexpr std::size_t side = 96;
+  std::vector<double> array(side * side * side, 1), packed(side * side);
+  const double seconds = seconds_per([&] {
+    for (std::size_t at = 0; at < packed.size(); ++at) packed[at] = array[at * side];
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    for (std::size_t at = 0; at < packed.size(); ++at) array[at * side] = packed[at] + 1;
+  });
+  expect(array.front() > 1 && array.back() == 1);
+  return seconds / 2;
+}
+
 double socket_one_way() {
   const int listener = ::socket(AF_INET, SOCK_STREAM, 0);
   sockaddr_in address{};
@@ -150,7 +164,7 @@ double flag_one_way() {
 }
 
 Cases floor_cases() {
-  Cases cases{{"one way 8 B", flag_one_way}};
+  Cases cases{{"one way 8 B", flag_one_way}, {"face of 96^3 doubles", face}};
   for (const int bytes : {64 * KiB, MiB, 32 * MiB})
     cases.push_back({sized("one way", bytes), [=] { return pipeline(bytes); }});
   for (const int bytes : {8, MiB})

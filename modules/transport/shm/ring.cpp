@@ -33,9 +33,11 @@ constexpr std::uint32_t most_bytes_ahead = 4 * kib;
 // Trays gain only while they stay in a core's own cache, beside the user's data. The rest of a long run of
 // bytes is better off in the ring, which can be filled past the caches.
 const Bytes longest_run_on_trays = std::max<Bytes>(::sysconf(_SC_LEVEL2_CACHE_SIZE) / 8, 2 * largest_packet);
-// An empty ring starts again from its beginning once this much of it has been used, so that traffic which
-// needs little room stays in a few pages. The first use of each costs both ranks microseconds.
-constexpr std::uint32_t bytes_before_restart = 32 * kib;
+// An empty ring starts again from its beginning once it has carried so many packets like the present one. So
+// light traffic stays in a few pages, whose first use costs both ranks microseconds. Large packets go far
+// enough to have left the reader's own cache.
+constexpr std::uint32_t packets_before_restart = 64;
+constexpr std::uint32_t fewest_bytes_before_restart = 32 * kib;
 // A frame is the size of the payload, above the low bits of the packet's number.
 constexpr int size_shift = 16;
 static_assert(largest_packet < 1 << (32 - size_shift));
@@ -164,7 +166,7 @@ export class RingWriter : RingEnd {
       next.outside.tray = tray;
       return true;
     }
-    if (at_.cells == reply_ && at_.bytes - last_restart_ >= bytes_before_restart) restart_if_empty();
+    if (at_.cells == reply_) restart_if_due(size);
     const std::uint32_t start = start_for(size);
     const std::uint32_t end = start + round_up(size, cache_line);
     if (end - consumed_.bytes > ring_size_ && !has_room(end)) return false;
@@ -175,7 +177,9 @@ export class RingWriter : RingEnd {
     return true;
   }
 
-  void restart_if_empty() {
+  void restart_if_due(std::uint32_t size) {
+    if (at_.bytes - last_restart_ < std::max(packets_before_restart * size, fewest_bytes_before_restart))
+      return;
     last_restart_ = at_.bytes;
     consumed_ = channel_->consumed.load(std::memory_order_acquire);
     if (consumed_.bytes == at_.bytes) origin_ = at_.bytes;
