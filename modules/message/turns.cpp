@@ -41,7 +41,7 @@ export class Turns {
     offer();
     const double after = monotonic_seconds();
     core_wanted_ = after - before > seconds_of_idle_yield;
-    if (after - before > seconds_of_lost_turn) lose_turn(after);
+    if (after - before > seconds_of_lost_turn) lose_turn(after - before, after);
     if (home_ && after > next_move_ && ::sched_getcpu() != home_core_) {
       home_core_ = move_to_core(*home_);
       next_move_ = after + seconds_between_moves;
@@ -56,16 +56,16 @@ export class Turns {
   // while a sleeper that is woken gets it back at once. So a rank that keeps losing turns, and uses next to
   // none of its own, sleeps instead. Among ranks that all compute, that would only add the cost of waking.
   static constexpr double seconds_of_lost_turn = 1e-3;
-  static constexpr std::clock_t ticks_of_unused_turn = CLOCKS_PER_SEC / 10'000;
+  static constexpr double share_of_unused_turn = 1.0 / 64;  // below a fair one among many ranks
   static constexpr int most_turns_lost = 6;
   static constexpr double seconds_of_sleeping_at_once = 0.2;
   // Linux can leave ranks that yield spread 7 to 1 over two cores. So one that waits goes to its own core,
   // which it shares with its neighbours. A move takes tens of microseconds.
   static constexpr double seconds_between_moves = 2e-3;
 
-  void lose_turn(double now) {
-    const std::clock_t used = std::clock();
-    turns_lost_ = used - std::exchange(used_, used) < ticks_of_unused_turn ? turns_lost_ + 1 : 0;
+  void lose_turn(double seconds, double now) {
+    const double used = static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+    turns_lost_ = used - std::exchange(used_, used) < seconds * share_of_unused_turn ? turns_lost_ + 1 : 0;
     if (turns_lost_ < most_turns_lost) return;
     sleep_at_once_until_ = now + seconds_of_sleeping_at_once;
     next_move_ = sleep_at_once_until_ + seconds_of_sleeping_at_once;  // the kernel places sleepers well
@@ -74,7 +74,7 @@ export class Turns {
   std::optional<double> home_;
   int home_core_ = -1;
   double next_move_ = 0;
-  std::clock_t used_ = 0;  // by this process, at the last turn that was lost
+  double used_ = 0;  // seconds, by this process, at the last turn that was lost
   int turns_lost_ = 0;
   double sleep_at_once_until_ = 0;
   bool core_wanted_ = false;

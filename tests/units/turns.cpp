@@ -25,13 +25,13 @@ bool goes_to(int core, double home) {
   return false;
 }
 
-// Loses turns of 2 ms, and computes for `ticks` before each.
+// Loses turns of 20 ms, and computes for `ticks` before each.
 bool takes_to_sleeping(std::clock_t ticks) {
   Turns turns(std::nullopt);
-  for (int turn = 0; turn < 100 && !turns.better_to_sleep(); ++turn) {
+  for (int turn = 0; turn < 30 && !turns.better_to_sleep(); ++turn) {
     for (const std::clock_t start = std::clock(); std::clock() - start < ticks;) {
     }
-    turns.yield([] { ::usleep(2000); });
+    turns.yield([] { ::usleep(20000); });
   }
   return turns.better_to_sleep();
 }
@@ -51,5 +51,5 @@ TEST_CASE("a crowded host's first and last ranks go to its first and last cores,
 
 TEST_CASE("only a rank that loses turns and uses none takes to sleeping") {
   CHECK(takes_to_sleeping(0));
-  CHECK_FALSE(takes_to_sleeping(CLOCKS_PER_SEC / 2000));
+  CHECK_FALSE(takes_to_sleeping(CLOCKS_PER_SEC / 200));
 }

@@ -120,10 +120,12 @@ const std::vector<Collective>& collectives() {
 // The ranks take turns as root. One root would run ahead of the rest, and measure a rate instead.
 double time_collective(const Collective& collective, int bytes) {
   Blocks blocks(bytes);
-  const double seconds = seconds_per([&] {
+  const auto step = [&] {
     blocks.root = (blocks.root + 1) % blocks.ranks;
     collective.call(blocks);
-  });
+  };
+  for (int root = 0; root < blocks.ranks; ++root) step();  // each root makes its own connections
+  const double seconds = seconds_per(step);
   blocks.root = 0;
   std::fill(blocks.received.begin(), blocks.received.end(), untouched);
   collective.call(blocks);

@@ -3,6 +3,7 @@
 // cache miss; a larger one goes on a tray, or failing that in a ring of bytes beside the cells. Every
 // line has one writer at a time, and nothing here is an atomic read-modify-write.
 module;
+#include <sys/mman.h>
 #include <unistd.h>
 #include <algorithm>
 #include <atomic>
@@ -167,6 +168,9 @@ export class RingWriter : RingEnd {
       return true;
     }
     if (at_.cells == reply_) restart_if_due(size);
+    // Large packets soon use every page, and those cost a fraction if they are all asked for at once.
+    if (size > most_bytes_ahead && !std::exchange(populated_, true))
+      ::madvise(ring_, ring_size_, MADV_POPULATE_WRITE);
     const std::uint32_t start = start_for(size);
     const std::uint32_t end = start + round_up(size, cache_line);
     if (end - consumed_.bytes > ring_size_ && !has_room(end)) return false;
@@ -208,6 +212,7 @@ export class RingWriter : RingEnd {
   }
 
   Filler filler_;
+  bool populated_ = false;
   std::uint32_t ring_size_ = memory_.bytes().size() - ring_offset;
   std::uint32_t origin_ = 0;        // the count of bytes at the ring's beginning
   std::uint32_t last_restart_ = 0;  // or attempt at one
