@@ -97,7 +97,7 @@ class Persistent {
   Status wait(Where where = Where::current()) {
     if (!std::exchange(active_, false))
       detail::refuse(ErrorClass::request, "This persistent request is not active. Start it first.", where);
-    const Status status = pending_.wait(where);
+    const Status status = detail::Pending(std::move(pending_)).wait(where);  // a task may start it again
     held_->deliver(where);
     return status;
   }
