@@ -61,11 +61,10 @@ void finish(const std::pair<Ref<Request>, Ref<Request>>& both, StatusSlot status
 
 Ref<Request> join(const Communicator& comm, std::pair<Ref<Request>, Ref<Request>> both) {
   if (!both.second) return std::move(both.first);
-  const Ref<Joined> joined = make<Joined>(engine(), &comm);
-  joined->add(std::move(both.first));
-  joined->add(std::move(both.second));
-  joined->seal();
-  return joined;
+  return core::join(engine(), &comm, [&](Joined* joined) {
+    joined->add(std::move(both.first));
+    joined->add(std::move(both.second));
+  });
 }
 
 Handle claim(const Communicator& comm, Address from, StatusSlot status) {

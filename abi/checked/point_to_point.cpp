@@ -62,11 +62,10 @@ Borrower::Terms both_of(const Transfer& out, const Transfer& in, bool replacing)
   return {std::move(buffers), [=]() -> Ref<Request> {
             Ref<Request> sending = out();
             if (sending && replacing) sending->let_go();
-            const Ref<Joined> both = make<Joined>(engine(), in.comm);
-            both->add(in());
-            both->add(std::move(sending));
-            both->seal();
-            return both;
+            return core::join(engine(), in.comm, [&](Joined* both) {
+              both->add(in());
+              both->add(std::move(sending));
+            });
           }};
 }
 
